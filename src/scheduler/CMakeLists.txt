@@ -1,0 +1,1 @@
+target_sources(drover PRIVATE task_ledger.cpp index_set.cpp each_gate.cpp values.cpp)

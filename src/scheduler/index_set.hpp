@@ -1,0 +1,51 @@
+// A set of task indexes, kept as intervals. A set that is filled from zero upwards never allocates.
+#pragma once
+
+#include <drover/values.hpp>
+
+#include <algorithm>
+#include <map>
+#include <memory>
+
+namespace drover::detail {
+
+class IndexSet {
+ public:
+  /// `range` must not overlap the set.
+  void insert(IndexRange range) {
+    if (range.begin == prefix_end_ && !islands_) {
+      prefix_end_ = range.end;
+    } else {
+      insert_island(range);
+    }
+  }
+
+  /// Visits, in order, each part of `window` as `visit(IndexRange, bool in_set)`.
+  template <class Visit>
+  void partition(IndexRange window, Visit visit) const {
+    TaskIndex at = window.begin;
+    const auto advance_to = [&](TaskIndex end, bool in_set) {
+      end = std::min(end, window.end);
+      if (end <= at) return;
+      visit(IndexRange{at, end}, in_set);
+      at = end;
+    };
+    advance_to(prefix_end_, true);
+    if (islands_) {
+      for (auto island = islands_->upper_bound(at); island != islands_->end() && at < window.end; ++island) {
+        advance_to(island->second, false);
+        advance_to(island->first, true);
+      }
+    }
+    advance_to(window.end, false);
+  }
+
+ private:
+  void insert_island(IndexRange range);
+
+  TaskIndex prefix_end_ = 0;
+  // End -> begin of the intervals past the prefix. No two touch.
+  std::unique_ptr<std::map<TaskIndex, TaskIndex>> islands_;
+};
+
+}  // namespace drover::detail
