@@ -13,8 +13,32 @@ function(drover_configure_target target)
                                              COMPILE_WARNING_AS_ERROR ${DROVER_WARNINGS_AS_ERRORS})
 endfunction()
 
+# A library for hosts. They know drover_NAME as drover::NAME.
 function(drover_add_library target)
+  string(REGEX REPLACE "^drover_" "" public_name ${target})
   add_library(${target})
+  add_library(drover::${public_name} ALIAS ${target})
   drover_configure_target(${target})
-  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  # Position-independent, so that a host can link it into a plug-in.
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${public_name} POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
+endfunction()
+
+# drover_add_program(NAME SOURCES file... LIBRARIES target...): an executable in the build's bin folder.
+function(drover_add_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 program "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${program_SOURCES})
+  drover_configure_target(${name})
+  target_link_libraries(${name} PRIVATE ${program_LIBRARIES})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endfunction()
+
+# For programs only: linking mimalloc replaces the allocator of the whole process, and blinds the sanitizers.
+function(drover_use_mimalloc program)
+  if(NOT DROVER_SANITIZE)
+    find_package(mimalloc REQUIRED)
+    target_link_libraries(${program} PRIVATE mimalloc)
+  endif()
 endfunction()

@@ -1,14 +1,18 @@
 find_package(GTest REQUIRED)
 
-# One executable a folder, run by CTest as one test.
+# drover_add_test(NAME SOURCES file... LIBRARIES target...): one executable, run by CTest as one test.
 function(drover_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES")
-  add_executable(${name} ${test_SOURCES})
-  drover_configure_target(${name})
+  drover_add_program(${name} ${ARGN})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-  target_link_libraries(${name} PRIVATE ${test_LIBRARIES} GTest::gmock GTest::gtest_main)
+  target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endfunction()
 
 add_subdirectory(scheduler)
 add_subdirectory(dispatch)
+
+if(DROVER_BUILD_BATCH)
+  add_subdirectory(formats)
+  add_subdirectory(report)
+endif()

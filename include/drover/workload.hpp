@@ -1,0 +1,165 @@
+// A batch of work as one plain value: pools, quotas, jobs and faults. Every file format is read into it,
+// and both the simulator and real runs start from it. Its parts refer to each other by name.
+#pragma once
+
+#include <drover/job_spec.hpp>
+#include <drover/values.hpp>
+
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+namespace drover {
+
+struct Workload {
+  /// Amounts of named resources, such as {"gpu", 2}.
+  using Resources = std::vector<std::pair<std::string, std::uint64_t>>;
+
+  /// Like nodes, named NAME-0, NAME-1 and so on.
+  struct Pool {
+    enum class Fill : std::uint8_t { pack, spread };
+    /// What becomes of a node that breaks.
+    enum class Unusable : std::uint8_t { replace, keep };
+
+    std::string name{};
+    std::uint32_t nodes = 1;
+    // Cores, sockets, slots, memory and resources are those of one node.
+    std::uint32_t cores = 1;
+    std::uint32_t sockets = 1;
+    /// Default: one for each core.
+    std::optional<std::uint32_t> slots{};
+    /// Default: not counted.
+    std::optional<std::uint64_t> memory_bytes{};
+    Resources resources{};
+    std::vector<std::string> labels{};
+    Fill fill = Fill::pack;
+    /// How long a node that is added later, as a replacement, takes to join.
+    Duration boot{};
+    /// For one node and hour.
+    double price = 0;
+    Unusable unusable = Unusable::replace;
+
+    [[nodiscard]] std::uint32_t slots_per_node() const { return slots.value_or(cores); }
+  };
+
+  struct Quota {
+    /// A path such as "lab/alice".
+    std::string name{};
+    Count slots = unlimited;
+    Count memory_bytes = unlimited;
+    Resources resources{};
+    double weight = 1;
+  };
+
+  /// What each task of a job needs.
+  struct Request {
+    enum class Unit : std::uint8_t { slots, cores, sockets, nodes };
+
+    Unit unit = Unit::slots;
+    std::uint32_t min = 1;
+    std::uint32_t max = 1;
+    /// Whether the task may cross nodes. Whole nodes always do.
+    bool span = false;
+    /// Processes to share out among the task's nodes. Default: one for each unit.
+    std::optional<std::uint32_t> ranks{};
+    std::uint64_t memory_bytes = 0;
+    Resources resources{};
+    std::vector<std::string> labels{};
+    /// Empty: any pool.
+    std::string pool{};
+  };
+
+  /// How long a task runs when it is simulated.
+  struct RunTime {
+    enum class Distribution : std::uint8_t { constant, uniform, exponential, normal, lognormal };
+
+    Duration mean{};
+    Distribution distribution = Distribution::constant;
+    /// Uniform: the furthest that a value lies from the mean. Normal and lognormal: the standard deviation.
+    Duration spread{};
+  };
+
+  struct ShellLine {
+    std::string text;
+  };
+  using Argv = std::vector<std::string>;
+  using Command = std::variant<std::monostate, ShellLine, Argv>;
+
+  /// Name, tasks, quota, priority, parallelism, retries, timeout, after, after_each and backoff are those
+  /// of every job, with other jobs known by name.
+  struct Job : BasicJobSpec<std::string> {
+    Request request{};
+    /// When the job arrives, from the workload's zero.
+    Duration submit{};
+    /// The longest that a task is expected to run. Backfill plans with it. Default: the timeout.
+    std::optional<Duration> estimate{};
+
+    /// When run.
+    Command command{};
+    std::vector<std::pair<std::string, std::string>> environment{};
+    /// The exit codes that are worth a retry. Empty: every failure is.
+    std::vector<int> retry_on{};
+
+    /// When simulated.
+    std::optional<RunTime> duration{};
+
+    /// Where the job is written, for messages: an index into `files`, and a line from 1 (0 if unknown).
+    std::uint32_t file = 0;
+    std::uint32_t line = 0;
+  };
+
+  /// At a set time, some nodes of a pool break or vanish.
+  struct NodeFault {
+    enum class Kind : std::uint8_t { unusable, preempted, lost };
+
+    Duration at{};
+    std::string pool{};
+    std::uint32_t nodes = 1;
+    Kind kind = Kind::unusable;
+  };
+
+  /// Each attempt of a job's tasks goes wrong with some probability.
+  struct TaskFault {
+    enum class Kind : std::uint8_t { fail, breaks_node };
+
+    std::string job{};
+    double rate = 0;
+    Kind kind = Kind::fail;
+  };
+
+  std::vector<Pool> pools{};
+  std::vector<Quota> quotas{};
+  /// The most jobs that are active at once. The rest wait their turn.
+  Count active_jobs = unlimited;
+  /// In the order of the files, with `copies` written out.
+  std::vector<Job> jobs{};
+  std::vector<NodeFault> node_faults{};
+  std::vector<TaskFault> task_faults{};
+
+  /// The files that it was read from.
+  std::vector<std::string> files{};
+  /// What a reader left out or assumed, for the user to see.
+  std::vector<std::string> notes{};
+};
+
+/// A file's name, for messages, and its content.
+struct WorkloadText {
+  std::string name;
+  std::string text;
+};
+
+/// Reads a file whole, and unpacks it if it is gzipped. Throws InvalidRequest if it can't, or is too large.
+[[nodiscard]] WorkloadText read_workload_text(const std::filesystem::path& file);
+
+/// Makes one workload of workload files (YAML or JSON), SWF traces and WfFormat workflows, each known by
+/// its content. Throws InvalidRequest with the file, the place and the cause.
+[[nodiscard]] Workload parse_workload(std::span<const WorkloadText> texts);
+
+/// `parse_workload` of `read_workload_text` of each file.
+[[nodiscard]] Workload read_workload(std::span<const std::filesystem::path> files);
+
+}  // namespace drover

@@ -1,0 +1,49 @@
+#include "report/wording.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+namespace drover::detail {
+
+std::string readable_seconds(double seconds) {
+  if (seconds == 0) return "0 s";
+  // Each bound is where three digits would round up into the next unit.
+  if (seconds < 999.5e-9) return fmt::format("{:.3g} ns", seconds * 1e9);
+  if (seconds < 999.5e-6) return fmt::format("{:.3g} us", seconds * 1e6);
+  if (seconds < 999.5e-3) return fmt::format("{:.3g} ms", seconds * 1e3);
+  if (seconds < 59.95) return fmt::format("{:.3g} s", seconds);
+
+  const auto two_units = [](long long smalls, long long in_large, char large, char small) {
+    if (smalls % in_large == 0) return fmt::format("{}{}", smalls / in_large, large);
+    return fmt::format("{}{} {}{}", smalls / in_large, large, smalls % in_large, small);
+  };
+  if (seconds < 3599.5) return two_units(std::llround(seconds), 60, 'm', 's');
+  if (seconds < 86370) return two_units(std::llround(seconds / 60), 60, 'h', 'm');
+  return two_units(std::llround(seconds / 3600), 24, 'd', 'h');
+}
+
+std::string readable_count(std::uint64_t count) { return fmt::to_string(fmt::group_digits(count)); }
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", readable_count(count), noun, count == 1 ? "" : "s");
+}
+
+std::string printable(std::string_view text) {
+  std::string shown;
+  for (const char byte : text) {
+    if (static_cast<unsigned char>(byte) < 0x20 || byte == 0x7f) {
+      shown += fmt::format("\\x{:02x}", byte);
+    } else {
+      shown += byte;
+    }
+  }
+  return shown;
+}
+
+std::string json_string(std::string_view text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+}  // namespace drover::detail

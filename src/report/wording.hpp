@@ -1,0 +1,21 @@
+// Numbers and users' text as they are printed: for people, and inside JSON.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace drover::detail {
+
+/// "850 ns", "12.5 ms", "42 s", "3m 20s", "2d 4h".
+[[nodiscard]] std::string readable_seconds(double seconds);
+/// "1,234,567".
+[[nodiscard]] std::string readable_count(std::uint64_t count);
+/// "1 task", "2,000 tasks".
+[[nodiscard]] std::string counted(std::uint64_t count, std::string_view noun);
+/// With control characters written as escapes, so that a name can't steer a terminal.
+[[nodiscard]] std::string printable(std::string_view text);
+/// A quoted JSON string. Bytes that are not UTF-8 become U+FFFD.
+[[nodiscard]] std::string json_string(std::string_view text);
+
+}  // namespace drover::detail
