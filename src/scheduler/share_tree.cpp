@@ -1,0 +1,380 @@
+#include "scheduler/share_tree.hpp"
+
+#include "scheduler/invariant.hpp"
+#include "scheduler/job_rules.hpp"
+
+namespace drover::detail {
+namespace {
+
+constexpr double least_weight = 1e-6;
+constexpr double most_weight = 1e9;
+// How far one release moves the mean length of a hold.
+constexpr double lookahead_gain = 1.0 / 64;
+
+// Counts of slots are far below 2^63, and the signed conversion is one instruction.
+double as_double(std::uint64_t slots) { return static_cast<double>(static_cast<std::int64_t>(slots)); }
+
+void check_quota(std::string_view name, const Quota& quota) {
+  const auto refuse = [&](const std::string& cause) {
+    throw InvalidRequest("quota '" + std::string(name) + "': " + cause);
+  };
+  if (name.empty() || name.front() == '/' || name.back() == '/' ||
+      name.find("//") != std::string_view::npos) {
+    refuse("a name is one or more words joined by '/', such as lab/alice");
+  }
+  if (static_cast<std::size_t>(std::ranges::count(name, '/')) >= deepest_quota) {
+    refuse("quotas nest at most " + std::to_string(deepest_quota) + " deep");
+  }
+  if (!(quota.weight > 0)) refuse("weight must be above zero");
+  if (quota.weight < least_weight || quota.weight > most_weight) refuse("weight must be from 10^-6 to 10^9");
+}
+
+}  // namespace
+
+inline double ShareTree::Member::slot_ns_at(Instant now) const {
+  if (held == 0) return slot_ns;
+  return slot_ns + as_double(held) * static_cast<double>((now - charged_until).count());
+}
+
+inline bool ShareTree::Member::before(const Member& other) const {
+  if (rank != other.rank) return rank > other.rank;
+  if (key < other.key) return true;
+  return !(other.key < key) && arrival < other.arrival;
+}
+
+ShareTree::ShareTree() { root_ = &entry(add_quota("", root_quota)).member; }
+
+QuotaId ShareTree::set_quota(std::string_view name, const Quota& quota) {
+  check_quota(name, quota);
+  resource_names_.learn(quota.resources);
+
+  QuotaId id = root_quota;
+  for (std::size_t end = 0; end != std::string_view::npos;) {
+    end = name.find('/', end + 1);
+    const std::optional<QuotaId> known = find(name.substr(0, end));
+    id = known ? *known : add_quota(name.substr(0, end), id);
+  }
+
+  QuotaEntry& changed = entry(id);
+  changed.spec = quota;
+  changed.most = Amount::boundless();
+  changed.most.slots = quota.slots;
+  changed.most.memory = quota.memory;
+  resource_names_.write(quota.resources, changed.most);
+  changed.limited = changed.most != Amount::boundless();
+
+  // The new weight counts from now on, and leaves the service so far as it is.
+  Member& competitor = changed.member;
+  if (competitor.position != not_queued) dequeue(competitor);
+  charge(competitor);
+  competitor.offset += competitor.slot_ns * (competitor.per_weight - 1 / quota.weight);
+  competitor.weight = quota.weight;
+  competitor.per_weight = 1 / quota.weight;
+  competitor.limit = quota.slots;
+  requeue_upwards(competitor, Return::from_waiting);
+  return id;
+}
+
+QuotaId ShareTree::add_quota(std::string_view name, QuotaId parent) {
+  const QuotaId id{static_cast<std::uint32_t>(quotas_.size())};
+  QuotaEntry& added = *quotas_.emplace_back(std::make_unique<QuotaEntry>());
+  added.name = name;
+  added.parent = parent;
+  adopt(added.member, added.own_lanes);
+  if (id != root_quota) adopt(entry(parent).member, added.member);
+  by_name_.emplace(added.name, id);
+  return id;
+}
+
+void ShareTree::adopt(Member& parent, Member& child) {
+  if (parent.heap.capacity() == parent.children) parent.heap.reserve(2 * std::size_t{parent.children} + 1);
+  ++parent.children;
+  child.parent = &parent;
+}
+
+std::optional<QuotaId> ShareTree::find(std::string_view name) const {
+  const auto found = by_name_.find(name);
+  if (found == by_name_.end()) return std::nullopt;
+  return found->second;
+}
+
+QuotaId ShareTree::quota_for(std::string_view job, std::string_view name, const Amount& need) const {
+  if (name.empty()) return root_quota;
+  const std::optional<QuotaId> quota = find(name);
+  if (!quota) refuse_job(job, "there is no quota '" + std::string(name) + "'");
+  if (const std::optional<QuotaId> small = too_small_for(*quota, need)) {
+    const QuotaEntry& binding = entry(*small);
+    const std::size_t dimension = binding.most.shortfall(need).value_or(0);
+    const std::string resource = resource_names_.name(dimension);
+    refuse_job(job, "a task needs " + quantity_text(need[dimension], resource) + ", but quota " +
+                        binding.name + " allows " + quantity_text(binding.most[dimension], resource));
+  }
+  return *quota;
+}
+
+std::optional<QuotaId> ShareTree::too_small_for(QuotaId quota, const Amount& need) const {
+  for (; quota != root_quota; quota = parent(quota)) {
+    if (!entry(quota).most.covers(need)) return quota;
+  }
+  return std::nullopt;
+}
+
+std::optional<QuotaId> ShareTree::without_room_for(QuotaId quota, const Amount& need) const {
+  for (; quota != root_quota; quota = parent(quota)) {
+    if (limited(quota) && !room(quota).covers(need)) return quota;
+  }
+  return std::nullopt;
+}
+
+bool ShareTree::contains(QuotaId outer, QuotaId inner) const {
+  // A parent is created before its children, so its id is lower.
+  while (inner > outer) inner = parent(inner);
+  return inner == outer;
+}
+
+Amount ShareTree::held(QuotaId quota) const {
+  Amount amount = entry(quota).held;
+  amount.slots = held_slots(quota);
+  return amount;
+}
+
+void ShareTree::add_held(QuotaId quota, const Amount& amount) {
+  for (; quota != root_quota; quota = parent(quota)) entry(quota).held += amount;
+}
+
+void ShareTree::remove_held(QuotaId quota, const Amount& amount) {
+  for (; quota != root_quota; quota = parent(quota)) entry(quota).held -= amount;
+}
+
+std::chrono::duration<double> ShareTree::slot_time(QuotaId quota, Instant now) const {
+  now = std::max(now, now_);
+  double slot_ns = entry(quota).member.slot_ns_at(now);
+  if (quota == root_quota) {
+    // The root competes with nobody, so it is never charged.
+    slot_ns = entry(quota).own_lanes.slot_ns_at(now);
+    for (const auto& child : quotas_) {
+      if (child->member.parent == root_) slot_ns += child->member.slot_ns_at(now);
+    }
+  }
+  return std::chrono::duration<double, std::nano>(slot_ns);
+}
+
+LaneId ShareTree::add_lane(QuotaId quota, Rank rank) {
+  if (free_lanes_.empty()) {
+    lanes_.push_back({.member = std::make_unique<Member>()});
+    free_lanes_.reserve(lanes_.capacity());
+    free_lanes_.push_back(LaneId{static_cast<std::uint32_t>(lanes_.size() - 1)});
+  }
+  const LaneId lane = free_lanes_.back();
+  Member& added = member(lane);
+  added = {};
+  added.rank = rank;
+  added.id = static_cast<std::uint32_t>(lane);
+  added.is_lane = true;
+  adopt(entry(quota).own_lanes, added);
+  lanes_[added.id].quota = quota;
+  free_lanes_.pop_back();
+  return lane;
+}
+
+void ShareTree::remove_lane(LaneId lane) {
+  unwant(lane);
+  const Member& removed = member(lane);
+  invariant(removed.held == 0, "a lane that is removed holds nothing");
+  Member& siblings = *removed.parent;
+  if (siblings.last_served == &removed) {
+    siblings.clock = removed.service_at(now_);
+    siblings.last_served = nullptr;
+  }
+  --siblings.children;
+  free_lanes_.push_back(lane);
+}
+
+void ShareTree::set_rank(LaneId lane, Rank rank) {
+  Member& changed = member(lane);
+  if (changed.rank == rank) return;
+  changed.rank = rank;
+  if (!changed.wanting) return;
+  sift(changed);
+  requeue_upwards(*changed.parent, Return::from_waiting);
+}
+
+void ShareTree::want(LaneId lane) { set_wanting(lane, true, Return::from_idleness); }
+void ShareTree::want_again(LaneId lane) { set_wanting(lane, true, Return::from_waiting); }
+void ShareTree::unwant(LaneId lane) { set_wanting(lane, false, Return::from_waiting); }
+
+inline void ShareTree::set_wanting(LaneId lane, bool wanting, Return how) {
+  Member& changed = member(lane);
+  if (changed.wanting == wanting) return;
+  changed.wanting = wanting;
+  wanting_lanes_ = wanting ? wanting_lanes_ + 1 : wanting_lanes_ - 1;
+  requeue_upwards(changed, how);
+}
+
+bool ShareTree::admits(LaneId lane) const {
+  for (const Member* above = member(lane).parent->parent; above != root_; above = above->parent) {
+    if (above->held >= above->limit) return false;
+  }
+  return true;
+}
+
+bool ShareTree::over_limit(LaneId lane) const {
+  for (const Member* above = member(lane).parent->parent; above != root_; above = above->parent) {
+    if (above->held > above->limit) return true;
+  }
+  return false;
+}
+
+double ShareTree::fraction_due(LaneId lane) const {
+  double fraction = 1;
+  for (const Member* child = &member(lane); child != root_; child = child->parent) {
+    const Member& parent = *child->parent;
+    if (parent.heap.size() > 1) fraction *= child->weight / std::max(parent.queued_weight, child->weight);
+  }
+  return fraction;
+}
+
+Hold ShareTree::acquire(LaneId lane, Instant now, std::uint32_t slots) {
+  advance(now);
+  Member* child = &member(lane);
+  for (; child != root_; child = child->parent) {
+    charge(*child);
+    child->held += slots;
+    child->parent->last_served = child;
+    child->parent->clock = child->offset + child->slot_ns * child->per_weight;
+    requeue(*child, Return::from_waiting);
+  }
+  child->held += slots;
+  return {.lane = lane, .slots = slots, .since = now_};
+}
+
+void ShareTree::release(const Hold& hold, Instant now) {
+  advance(now);
+  // A hold that took no time is charged a nanosecond, so that such lanes still take turns.
+  const bool instant = now_ == hold.since;
+  lookahead_ns_ += (static_cast<double>((now_ - hold.since).count() + 1) - lookahead_ns_) * lookahead_gain;
+  Member* child = &member(hold.lane);
+  for (; child != root_; child = child->parent) {
+    charge(*child);
+    if (instant) child->slot_ns += hold.slots;
+    child->held -= hold.slots;
+    requeue(*child, Return::from_waiting);
+  }
+  child->held -= hold.slots;
+}
+
+inline void ShareTree::charge(Member& child) const {
+  child.slot_ns = child.slot_ns_at(now_);
+  child.charged_until = now_;
+}
+
+inline void ShareTree::set_key(Member& child) const {
+  child.key = child.offset + (child.slot_ns + as_double(child.held) * lookahead_ns_) * child.per_weight;
+}
+
+void ShareTree::requeue_upwards(Member& from, Return how) {
+  for (Member* child = &from; child != root_; child = child->parent) requeue(*child, how);
+}
+
+// Brings a member's place in its parent's heap up to date. Its own heap must be so already.
+inline void ShareTree::requeue(Member& child, Return how) {
+  if (!child.eligible()) {
+    if (child.position != not_queued) dequeue(child);
+    return;
+  }
+  if (!child.is_lane) child.rank = child.heap.front()->rank;
+  if (child.position == not_queued) {
+    enqueue(child, how);
+    return;
+  }
+  set_key(child);
+  if (child.parent->heap.size() > 1) sift(child);
+}
+
+void ShareTree::enqueue(Member& child, Return how) {
+  Member& parent = *child.parent;
+  if (parent.last_served != &child) {
+    charge(child);
+    child.offset = std::max(child.offset, level_for(child, how) - child.slot_ns * child.per_weight);
+  }
+  set_key(child);
+  if (how == Return::from_idleness) child.arrival = ++arrivals_;
+  child.position = static_cast<std::uint32_t>(parent.heap.size());
+  parent.heap.push_back(&child);
+  parent.queued_weight += child.weight;
+  if (child.position != 0) sift(child);
+}
+
+// The least service that a member may come back with. Without it, a member could save up without bound.
+inline double ShareTree::level_for(const Member& child, Return how) const {
+  const Member& parent = *child.parent;
+  if (how == Return::from_waiting || parent.last_served == nullptr) return parent.clock;
+  const double served = parent.last_served->service_at(now_);
+  // New lanes go behind those that wait, or a stream of them could starve an old one. A quota does not:
+  // a light sibling may have run far ahead with one task.
+  if (child.is_lane || parent.heap.empty()) return served;
+  return std::min(served, std::max(parent.clock, parent.heap.front()->service_at(now_)));
+}
+
+void ShareTree::dequeue(Member& child) {
+  Member& parent = *child.parent;
+  Member& last = *parent.heap.back();
+  parent.heap.pop_back();
+  parent.queued_weight = parent.heap.empty() ? 0 : parent.queued_weight - child.weight;
+  if (&last != &child) {
+    last.position = child.position;
+    sift(last);
+  }
+  child.position = not_queued;
+}
+
+void ShareTree::sift(Member& child) {
+  Member** const heap = child.parent->heap.data();
+  const std::size_t size = child.parent->heap.size();
+  std::size_t hole = child.position;
+  const auto fill_from = [&](std::size_t other) {
+    heap[hole] = heap[other];
+    heap[hole]->position = static_cast<std::uint32_t>(hole);
+    hole = other;
+  };
+  while (hole != 0 && child.before(*heap[(hole - 1) / 2])) fill_from((hole - 1) / 2);
+  if (hole == child.position) {
+    for (std::size_t below = 2 * hole + 1; below < size; below = 2 * hole + 1) {
+      if (below + 1 < size && heap[below + 1]->before(*heap[below])) ++below;
+      if (!heap[below]->before(child)) break;
+      fill_from(below);
+    }
+  }
+  heap[hole] = &child;
+  child.position = static_cast<std::uint32_t>(hole);
+}
+
+void ShareTree::audit() const {
+  std::map<const Member*, std::uint64_t> held_below;
+  std::size_t wanting = 0;
+  const auto visit = [&](const Member& child) {
+    audit(child);
+    if (&child == root_) return;
+    held_below[child.parent] += child.held;
+    wanting += child.wanting ? 1 : 0;
+    invariant(child.eligible() == (child.position != not_queued), "exactly the eligible are queued");
+  };
+  for (const LaneEntry& lane : lanes_) visit(*lane.member);
+  for (const auto& quota : quotas_) {
+    visit(quota->member);
+    visit(quota->own_lanes);
+  }
+  for (const auto& [parent, held] : held_below) invariant(parent->held == held, "held slots add up");
+  invariant(wanting == wanting_lanes_, "the wanting lanes are counted");
+}
+
+void ShareTree::audit(const Member& parent) {
+  for (std::size_t position = 0; position < parent.heap.size(); ++position) {
+    const Member& child = *parent.heap[position];
+    invariant(child.position == position && child.parent == &parent, "a member knows its place");
+    invariant(position == 0 || !child.before(*parent.heap[(position - 1) / 2]), "a heap is in order");
+    invariant(child.is_lane || child.rank == child.heap.front()->rank, "a quota ranks as its best lane");
+  }
+}
+
+}  // namespace drover::detail
