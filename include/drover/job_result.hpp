@@ -29,7 +29,7 @@ class Incomplete : public std::runtime_error {
 };
 
 /// Tasks by final state.
-struct [[nodiscard]] JobResult {
+struct JobResult {
   TaskCount succeeded = 0;
   TaskCount failed = 0;
   TaskCount cancelled = 0;
