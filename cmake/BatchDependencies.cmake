@@ -1,6 +1,5 @@
 # The libraries that drover::batch links. The build and the installed package both read this file.
 find_package(fmt REQUIRED)
-find_package(simdjson REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(PkgConfig REQUIRED)

@@ -19,6 +19,12 @@ struct Workload {
   /// Amounts of named resources, such as {"gpu", 2}.
   using Resources = std::vector<std::pair<std::string, std::uint64_t>>;
 
+  /// Where something is written, for messages: an index into `files`, and a line from 1 (0 if unknown).
+  struct Place {
+    std::uint32_t file = 0;
+    std::uint32_t line = 0;
+  };
+
   /// Like nodes, named NAME-0, NAME-1 and so on.
   struct Pool {
     enum class Fill : std::uint8_t { pack, spread };
@@ -42,6 +48,7 @@ struct Workload {
     /// For one node and hour.
     double price = 0;
     Unusable unusable = Unusable::replace;
+    Place place{};
 
     [[nodiscard]] std::uint32_t slots_per_node() const { return slots.value_or(cores); }
   };
@@ -53,6 +60,7 @@ struct Workload {
     Count memory_bytes = unlimited;
     Resources resources{};
     double weight = 1;
+    Place place{};
   };
 
   /// What each task of a job needs.
@@ -103,13 +111,13 @@ struct Workload {
     std::vector<std::pair<std::string, std::string>> environment{};
     /// The exit codes that are worth a retry. Empty: every failure is.
     std::vector<int> retry_on{};
+    /// The command starts once for each slot, and is handed one task per line.
+    bool persistent = false;
 
     /// When simulated.
     std::optional<RunTime> duration{};
 
-    /// Where the job is written, for messages: an index into `files`, and a line from 1 (0 if unknown).
-    std::uint32_t file = 0;
-    std::uint32_t line = 0;
+    Place place{};
   };
 
   /// At a set time, some nodes of a pool break or vanish.
@@ -120,6 +128,7 @@ struct Workload {
     std::string pool{};
     std::uint32_t nodes = 1;
     Kind kind = Kind::unusable;
+    Place place{};
   };
 
   /// Each attempt of a job's tasks goes wrong with some probability.
@@ -129,6 +138,7 @@ struct Workload {
     std::string job{};
     double rate = 0;
     Kind kind = Kind::fail;
+    Place place{};
   };
 
   std::vector<Pool> pools{};
@@ -156,7 +166,8 @@ struct WorkloadText {
 [[nodiscard]] WorkloadText read_workload_text(const std::filesystem::path& file);
 
 /// Makes one workload of workload files (YAML or JSON), SWF traces and WfFormat workflows, each known by
-/// its content. Throws InvalidRequest with the file, the place and the cause.
+/// its content. Throws InvalidRequest with the file, the line and the cause. Whether names resolve and
+/// requests fit is checked when the workload is simulated or run, before anything starts.
 [[nodiscard]] Workload parse_workload(std::span<const WorkloadText> texts);
 
 /// `parse_workload` of `read_workload_text` of each file.

@@ -1,2 +1,16 @@
-target_sources(drover_batch PRIVATE units.cpp)
-target_link_libraries(drover_batch PRIVATE PkgConfig::libyaml simdjson::simdjson ZLIB::ZLIB)
+find_package(nlohmann_json REQUIRED)
+
+target_sources(drover_batch PRIVATE
+  document.cpp
+  draft.cpp
+  field.cpp
+  json_document.cpp
+  read_workload.cpp
+  swf.cpp
+  units.cpp
+  wfformat.cpp
+  workload_file.cpp
+  yaml_document.cpp
+)
+target_link_libraries(drover_batch PRIVATE PkgConfig::libyaml ZLIB::ZLIB
+                                           $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

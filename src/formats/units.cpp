@@ -66,9 +66,7 @@ class Scanner {
   }
 
   [[noreturn]] void refuse(std::string_view cause) const {
-    constexpr std::size_t most_shown = 40;
-    throw InvalidRequest(fmt::format("'{}{}' {}", printable(written_.substr(0, most_shown)),
-                                     written_.size() > most_shown ? "..." : "", cause));
+    throw InvalidRequest(fmt::format("{} {}", in_quotes(written_), cause));
   }
   [[noreturn]] void refuse_form() const {
     const bool has_comma = written_.find(',') != std::string_view::npos;
@@ -187,6 +185,15 @@ int parse_integer(std::string_view text) {
   const Exact value = scan_whole_number(scanner);
   if (value > std::numeric_limits<int>::max()) scanner.refuse("is out of range");
   return static_cast<int>(negative ? -value : value);
+}
+
+bool parse_boolean(std::string_view text) {
+  constexpr std::array truths{Unit{" true yes on ", 1}, Unit{" false no off ", 0}};
+  Scanner scanner(text, "true or false");
+  const std::optional<Exact> truth = unit_size(truths, scanner.word());
+  scanner.expect_done();
+  if (!truth) scanner.refuse_form();
+  return *truth != 0;
 }
 
 Duration parse_duration(std::string_view text) {

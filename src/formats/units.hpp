@@ -17,6 +17,8 @@ inline constexpr Duration longest_duration = std::chrono::years(100);
 [[nodiscard]] std::uint64_t parse_count(std::string_view text, std::uint64_t most = unlimited);
 /// A whole number that may be negative.
 [[nodiscard]] int parse_integer(std::string_view text);
+/// "true", "yes" and "on", or "false", "no" and "off", in any case.
+[[nodiscard]] bool parse_boolean(std::string_view text);
 /// "90s", "1h30m", "1.5 hours", "PT15M", "01:30:00", or a bare number of seconds.
 [[nodiscard]] Duration parse_duration(std::string_view text);
 /// "32GiB" and "32G" are powers of 1024, "32GB" is a power of 1000, and a bare number is bytes.

@@ -2,10 +2,36 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <numeric>
+#include <vector>
 
 namespace drover::detail {
+namespace {
+
+constexpr std::size_t most_bytes_shown = 80;
+
+// Levenshtein's, blind to case. A changed letter costs two, so that "job" is nearer to "jobs" than "pool" is.
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t i = 0; i < to.size(); ++i) {
+      const bool same =
+          std::tolower(static_cast<unsigned char>(letter)) == std::tolower(static_cast<unsigned char>(to[i]));
+      const std::size_t kept = diagonal + (same ? 0 : 2);
+      diagonal = row[i + 1];
+      row[i + 1] = std::min({kept, row[i] + 1, diagonal + 1});
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
 
 std::string readable_seconds(double seconds) {
   if (seconds == 0) return "0 s";
@@ -40,6 +66,17 @@ std::string printable(std::string_view text) {
     }
   }
   return shown;
+}
+
+std::string in_quotes(std::string_view text) {
+  return "'" + printable(text.substr(0, most_bytes_shown)) + (text.size() > most_bytes_shown ? "...'" : "'");
+}
+
+std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates) {
+  if (candidates.empty()) return {};
+  return std::ranges::min(candidates, {}, [&](std::string_view candidate) {
+    return edit_distance(word.substr(0, most_bytes_shown), candidate.substr(0, most_bytes_shown));
+  });
 }
 
 std::string json_string(std::string_view text) {

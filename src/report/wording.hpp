@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -15,6 +16,10 @@ namespace drover::detail {
 [[nodiscard]] std::string counted(std::uint64_t count, std::string_view noun);
 /// With control characters written as escapes, so that a name can't steer a terminal.
 [[nodiscard]] std::string printable(std::string_view text);
+/// Printable, in single quotes, and cut short if it is long.
+[[nodiscard]] std::string in_quotes(std::string_view text);
+/// The candidate that takes the fewest edits to reach from `word`. Empty if there is none.
+[[nodiscard]] std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
 /// A quoted JSON string. Bytes that are not UTF-8 become U+FFFD.
 [[nodiscard]] std::string json_string(std::string_view text);
 

@@ -1,0 +1,91 @@
+#include "formats/draft.hpp"
+
+#include <fmt/format.h>
+
+#include "formats/input_limits.hpp"
+#include "report/wording.hpp"
+
+namespace drover::detail {
+
+Workload::Job& Draft::add_job(std::uint64_t line) {
+  check_room(1, line);
+  Workload::Job& job = workload_.jobs.emplace_back();
+  job.place = place(line);
+  return job;
+}
+
+void Draft::add_copies(const Workload::Job& job, std::uint64_t copies, std::uint64_t job_bytes) {
+  check_room(copies, job.place.line);
+  copied_bytes_ += copies * job_bytes;
+  if (copied_bytes_ > most_copied_bytes) {
+    refuse_at(file(), job.place.line,
+              fmt::format("the copies would take more than {} MiB", most_copied_bytes >> 20));
+  }
+  if (!copies_.try_emplace(job.name, Copies{workload_.jobs.size(), copies}).second) {
+    refuse_at(file(), job.place.line, "duplicate job name " + in_quotes(job.name));
+  }
+  for (std::uint64_t copy = 0; copy < copies; ++copy) {
+    workload_.jobs.emplace_back(job).name += fmt::format("-{}", copy);
+  }
+}
+
+Workload Draft::finish() && {
+  if (!copies_.empty()) name_copies();
+  if (workload_.pools.empty()) {
+    if (offered_pools_.size() > 1) {
+      for (Workload::Pool& pool : offered_pools_) pool.name += std::to_string(pool.place.file);
+    }
+    workload_.pools = std::move(offered_pools_);
+  }
+  return std::move(workload_);
+}
+
+void Draft::check_room(std::uint64_t jobs, std::uint64_t line) const {
+  if (jobs > most_workload_jobs - workload_.jobs.size()) {
+    refuse_at(file(), line, "a workload holds at most " + counted(most_workload_jobs, "job"));
+  }
+}
+
+std::vector<std::string> Draft::with_copies_named(const std::vector<std::string>& names,
+                                                  Workload::Place place) {
+  std::vector<std::string> named;
+  for (const std::string& name : names) {
+    const auto copied = copies_.find(name);
+    if (copied == copies_.end()) {
+      named.push_back(name);
+      continue;
+    }
+    references_ += copied->second.count;
+    copied_bytes_ += copied->second.count * name.size();
+    if (references_ > most_workload_dependencies || copied_bytes_ > most_copied_bytes) {
+      refuse_at(
+          workload_.files[place.file], place.line,
+          fmt::format("with copies written out there are more than {} dependencies; put one job between the "
+                      "two sets of copies",
+                      readable_count(most_workload_dependencies)));
+    }
+    for (const Workload::Job& copy :
+         std::span(workload_.jobs).subspan(copied->second.first, copied->second.count)) {
+      named.push_back(copy.name);
+    }
+  }
+  return named;
+}
+
+void Draft::name_copies() {
+  for (Workload::Job& job : workload_.jobs) {
+    if (copies_.contains(job.name)) {
+      refuse_at(workload_.files[job.place.file], job.place.line, "duplicate job name " + in_quotes(job.name));
+    }
+    job.after = with_copies_named(job.after, job.place);
+    job.after_each = with_copies_named(job.after_each, job.place);
+  }
+  for (Workload::TaskFault& fault : std::exchange(workload_.task_faults, {})) {
+    for (std::string& name : with_copies_named({fault.job}, fault.place)) {
+      fault.job = std::move(name);
+      workload_.task_faults.push_back(fault);
+    }
+  }
+}
+
+}  // namespace drover::detail

@@ -1,0 +1,84 @@
+// A value of a Document, with the key that it stands under. It reads the value as the type that its caller
+// expects, and refuses with the file, the line and the key.
+#pragma once
+
+#include <array>
+#include <drover/values.hpp>
+#include <optional>
+#include <span>
+
+#include "formats/document.hpp"
+
+namespace drover::detail {
+
+class Field {
+ public:
+  Field(std::string_view file, const Value& value) : file_(file), value_(&value), line_(value.line) {}
+
+  [[noreturn]] void refuse(std::string_view cause) const;
+  [[nodiscard]] std::uint32_t line() const { return line_; }
+  [[nodiscard]] std::string_view key() const { return key_; }
+  [[nodiscard]] bool is(Value::Kind kind) const { return value_->kind == kind; }
+  /// About how much memory the value takes once it is read.
+  [[nodiscard]] std::uint64_t bytes_read() const {
+    return value_->text_bytes + value_->weight * sizeof(void*);
+  }
+
+  [[nodiscard]] const std::string& text() const;
+  [[nodiscard]] bool boolean() const;
+  [[nodiscard]] double number() const;
+  [[nodiscard]] int integer() const;
+  [[nodiscard]] std::uint64_t count(std::uint64_t most = unlimited) const;
+  [[nodiscard]] std::uint32_t count32() const;
+  [[nodiscard]] Duration duration() const;
+  [[nodiscard]] std::uint64_t bytes() const;
+  /// `words` spell the enumerators, in their order.
+  template <class Enum>
+  [[nodiscard]] Enum one_of(std::initializer_list<std::string_view> words) const {
+    return static_cast<Enum>(index_among({words.begin(), words.size()}));
+  }
+
+  /// Of a list. No value is an empty list, and a lone scalar is a list of one.
+  [[nodiscard]] std::vector<Field> items() const;
+  [[nodiscard]] std::vector<std::string> texts() const;
+  /// Of a map. No value is an empty map.
+  [[nodiscard]] std::vector<Field> entries() const;
+  [[nodiscard]] std::optional<Field> find(std::string_view key) const;
+  /// Refuses a map that lacks the key.
+  [[nodiscard]] Field at(std::string_view key) const;
+
+  /// One row of the table that `read_keys` takes.
+  template <class Target>
+  struct Key {
+    std::string_view name;
+    /// Null for a key that is known, but that Drover can't honour yet.
+    void (*read)(const Field&, Target&);
+  };
+
+  /// Reads each entry of a map with the row of its name, and refuses an entry that has none.
+  template <class Target, std::size_t size>
+  void read_keys(const Key<Target> (&keys)[size], Target& target) const {
+    std::array<std::string_view, size> names;
+    for (std::size_t i = 0; i < size; ++i) names[i] = keys[i].name;
+    for (const Field& entry : entries()) {
+      const Key<Target>& row = keys[entry.key_index_among(names)];
+      if (row.read == nullptr) entry.refuse("this version of Drover does not support this key");
+      row.read(entry, target);
+    }
+  }
+
+ private:
+  [[nodiscard]] Field entry(std::size_t key_index) const;
+  [[nodiscard]] std::size_t index_among(std::span<const std::string_view> words) const;
+  [[nodiscard]] std::size_t key_index_among(std::span<const std::string_view> names) const;
+  [[noreturn]] void refuse_kind(std::string_view expected) const;
+  template <class Parse>
+  auto parsed(Parse parse) const;
+
+  std::string_view file_;
+  const Value* value_;
+  std::string_view key_;
+  std::uint32_t line_;
+};
+
+}  // namespace drover::detail

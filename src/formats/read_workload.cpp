@@ -1,0 +1,100 @@
+// The way in for every format: reads a file, tells its format by its content, and hands it to that reader.
+#include <fmt/format.h>
+#include <zlib.h>
+
+#include <cerrno>
+#include <drover/workload.hpp>
+#include <memory>
+#include <system_error>
+
+#include "formats/draft.hpp"
+#include "formats/input_limits.hpp"
+
+namespace drover {
+namespace {
+
+enum class Syntax : std::uint8_t { swf, json, yaml };
+
+std::string_view without_leading_space(std::string_view text) {
+  return text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+}
+
+Syntax syntax_of(std::string_view text) {
+  text = without_leading_space(text);
+  if (text.substr(0, 1).find_first_of(";0123456789") == 0) return Syntax::swf;
+  // A YAML map in braces would not quote its first key.
+  const bool json =
+      text.starts_with('/') ||
+      (text.starts_with('{') && without_leading_space(text.substr(1)).find_first_of("\"/") == 0);
+  return json ? Syntax::json : Syntax::yaml;
+}
+
+void read_into(detail::Draft& draft, const WorkloadText& file) {
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  std::string_view text = file.text;
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  if (without_leading_space(text).empty()) detail::refuse_at(file.name, 0, "the file is empty");
+
+  draft.begin_file(file.name);
+  const Syntax syntax = syntax_of(text);
+  if (syntax == Syntax::swf) return detail::read_swf(text, draft);
+
+  detail::Document document(file.name);
+  (syntax == Syntax::json ? detail::parse_json : detail::parse_yaml)(text, document);
+  for (const detail::Value* value : document.roots()) {
+    const detail::Field root(file.name, *value);
+    if (!root.is(detail::Value::Kind::map) && !root.is(detail::Value::Kind::null)) {
+      root.refuse("this is not a workload file (a map with 'jobs'), an SWF trace or a WfFormat workflow");
+    }
+    (root.find("workflow") ? detail::read_wfformat : detail::read_workload_file)(root, draft);
+  }
+}
+
+}  // namespace
+
+WorkloadText read_workload_text(const std::filesystem::path& file) {
+  constexpr unsigned chunk_bytes = 256 * 1024;
+  WorkloadText read{.name = file.string(), .text = {}};
+  const auto refuse_for_errno = [&] {
+    detail::refuse_at(read.name, 0, std::generic_category().message(errno));
+  };
+
+  // zlib passes a file that is not gzipped through as it is.
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> input(gzopen(file.c_str(), "rbe"), gzclose);
+  if (!input) refuse_for_errno();
+  gzbuffer(input.get(), chunk_bytes / 4);
+  std::string chunk(chunk_bytes, '\0');
+  for (int bytes = 0; (bytes = gzread(input.get(), chunk.data(), chunk_bytes)) > 0;) {
+    if (read.text.size() + static_cast<std::size_t>(bytes) > detail::most_file_bytes) {
+      detail::refuse_at(read.name, 0,
+                        fmt::format("the file holds more than {} MiB", detail::most_file_bytes >> 20));
+    }
+    read.text.append(chunk, 0, static_cast<std::size_t>(bytes));
+  }
+  int error = Z_OK;
+  gzerror(input.get(), &error);
+  if (error == Z_ERRNO) refuse_for_errno();
+  if (error != Z_OK) detail::refuse_at(read.name, 0, "the gzip data is damaged or cut short");
+  return read;
+}
+
+Workload parse_workload(std::span<const WorkloadText> texts) {
+  detail::Draft draft;
+  for (const WorkloadText& text : texts) read_into(draft, text);
+  Workload workload = std::move(draft).finish();
+  if (workload.jobs.empty()) {
+    detail::refuse_at(fmt::to_string(fmt::join(workload.files, ", ")), 0,
+                      fmt::format("there are no jobs{}{}", workload.notes.empty() ? "" : "; ",
+                                  fmt::join(workload.notes, "; ")));
+  }
+  return workload;
+}
+
+Workload read_workload(std::span<const std::filesystem::path> files) {
+  std::vector<WorkloadText> texts;
+  texts.reserve(files.size());
+  for (const std::filesystem::path& file : files) texts.push_back(read_workload_text(file));
+  return parse_workload(texts);
+}
+
+}  // namespace drover

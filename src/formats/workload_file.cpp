@@ -1,0 +1,300 @@
+// Reads Drover's own workload file. Each table lists the keys of one kind of map, and nothing else may stand
+// there.
+#include <fmt/format.h>
+
+#include "formats/draft.hpp"
+#include "report/wording.hpp"
+
+namespace drover::detail {
+namespace {
+
+namespace keys {
+
+using Job = Workload::Job;
+using Pool = Workload::Pool;
+using Quota = Workload::Quota;
+using Request = Workload::Request;
+using RunTime = Workload::RunTime;
+using NodeFault = Workload::NodeFault;
+using TaskFault = Workload::TaskFault;
+
+Workload::Resources read_resources(const Field& field) {
+  Workload::Resources resources;
+  for (const Field& entry : field.entries()) resources.emplace_back(entry.key(), entry.count32());
+  return resources;
+}
+
+const std::string& read_name(const Field& field) {
+  if (field.text().empty()) field.refuse("a name can't be empty");
+  return field.text();
+}
+
+constexpr Field::Key<Pool> pool[] = {
+    {"name", [](const Field& in, Pool& out) { out.name = read_name(in); }},
+    {"nodes", [](const Field& in, Pool& out) { out.nodes = in.count32(); }},
+    {"cores", [](const Field& in, Pool& out) { out.cores = in.count32(); }},
+    {"sockets", [](const Field& in, Pool& out) { out.sockets = in.count32(); }},
+    {"slots", [](const Field& in, Pool& out) { out.slots = in.count32(); }},
+    {"memory", [](const Field& in, Pool& out) { out.memory_bytes = in.bytes(); }},
+    {"resources", [](const Field& in, Pool& out) { out.resources = read_resources(in); }},
+    {"labels", [](const Field& in, Pool& out) { out.labels = in.texts(); }},
+    {"fill",
+     [](const Field& in, Pool& out) {
+       out.fill = in.one_of<Pool::Fill>({"pack", "spread"});
+     }},
+    {"boot", [](const Field& in, Pool& out) { out.boot = in.duration(); }},
+    {"price", [](const Field& in, Pool& out) { out.price = in.number(); }},
+    {"unusable",
+     [](const Field& in, Pool& out) {
+       out.unusable = in.one_of<Pool::Unusable>({"replace", "keep"});
+     }},
+    {"size", nullptr},
+    {"spot_nodes", nullptr},
+    {"autoscale", nullptr},
+};
+
+constexpr Field::Key<Quota> quota[] = {
+    {"name", [](const Field& in, Quota& out) { out.name = read_name(in); }},
+    {"slots", [](const Field& in, Quota& out) { out.slots = in.count(); }},
+    {"memory", [](const Field& in, Quota& out) { out.memory_bytes = in.bytes(); }},
+    {"resources", [](const Field& in, Quota& out) { out.resources = read_resources(in); }},
+    {"weight", [](const Field& in, Quota& out) { out.weight = in.number(); }},
+};
+
+void read_active_jobs(const Field& in, Workload& out) {
+  if (out.active_jobs != unlimited) in.refuse("another file has set this already");
+  out.active_jobs = in.count();
+  if (out.active_jobs == 0U) in.refuse("with 0, no job could ever start");
+}
+
+constexpr Field::Key<Workload> limits[] = {
+    {"active_jobs", read_active_jobs},
+    {"cores", nullptr},
+    {"spot_cores", nullptr},
+    {"families", nullptr},
+};
+
+constexpr Field::Key<Request> amount[] = {
+    {"min", [](const Field& in, Request& out) { out.min = in.count32(); }},
+    {"max", [](const Field& in, Request& out) { out.max = in.count32(); }},
+};
+
+template <Request::Unit unit>
+void read_amount(const Field& in, Job& out) {
+  Request& request = out.request;
+  request.unit = unit;
+  if (in.is(Value::Kind::map)) {
+    in.read_keys(amount, request);
+    if (!in.find("max")) request.max = request.min;
+  } else {
+    request.min = request.max = in.count32();
+  }
+}
+
+struct Spread {
+  RunTime time;
+  std::optional<Duration> min;
+  std::optional<Duration> max;
+};
+
+constexpr Field::Key<Spread> run_time[] = {
+    {"mean", [](const Field& in, Spread& out) { out.time.mean = in.duration(); }},
+    {"stddev", [](const Field& in, Spread& out) { out.time.spread = in.duration(); }},
+    {"min", [](const Field& in, Spread& out) { out.min = in.duration(); }},
+    {"max", [](const Field& in, Spread& out) { out.max = in.duration(); }},
+    {"distribution",
+     [](const Field& in, Spread& out) {
+       out.time.distribution =
+           in.one_of<RunTime::Distribution>({"constant", "uniform", "exponential", "normal", "lognormal"});
+     }},
+};
+
+RunTime read_run_time(const Field& field) {
+  using enum RunTime::Distribution;
+  if (!field.is(Value::Kind::map)) return {.mean = field.duration()};
+  Spread read;
+  field.read_keys(run_time, read);
+  RunTime& time = read.time;
+  const bool has_mean = field.find("mean").has_value();
+  const bool has_stddev = field.find("stddev").has_value();
+  const bool has_bound = read.min || read.max;
+  if (!field.find("distribution")) time.distribution = has_bound ? uniform : has_stddev ? normal : constant;
+
+  if (time.distribution == uniform) {
+    if (has_stddev || (has_bound ? has_mean || !read.min || !read.max : !has_mean)) {
+      field.refuse("a uniform distribution takes min and max, or a mean alone");
+    }
+    const Duration min = read.min.value_or(Duration::zero());
+    const Duration max = read.max.value_or(2 * time.mean);
+    if (min > max) field.refuse("min is above max");
+    time.spread = (max - min) / 2;
+    time.mean = min + time.spread;
+  } else if (time.distribution == normal || time.distribution == lognormal) {
+    if (!has_mean || !has_stddev || has_bound) field.refuse("this distribution takes mean and stddev");
+  } else if (!has_mean || has_stddev || has_bound) {
+    field.refuse("this distribution takes a mean alone");
+  }
+  return time;
+}
+
+constexpr Field::Key<Backoff> backoff[] = {
+    {"initial", [](const Field& in, Backoff& out) { out.initial = in.duration(); }},
+    {"factor", [](const Field& in, Backoff& out) { out.factor = in.number(); }},
+    {"max", [](const Field& in, Backoff& out) { out.most = in.duration(); }},
+};
+
+void read_backoff(const Field& in, Job& out) {
+  if (in.is(Value::Kind::map)) in.read_keys(backoff, out.backoff);
+  out.backoff.initial = (in.is(Value::Kind::map) ? in.at("initial") : in).duration();
+}
+
+void read_command(const Field& in, Job& out) {
+  if (in.is(Value::Kind::list)) {
+    if (in.items().empty()) in.refuse("the list names no program");
+    out.command = in.texts();
+  } else {
+    out.command = Workload::ShellLine{in.text()};
+  }
+}
+
+void read_environment(const Field& in, Job& out) {
+  for (const Field& entry : in.entries()) {
+    if (entry.key().empty() ||
+        entry.key().find_first_of(std::string_view("=\0", 2)) != std::string_view::npos) {
+      in.refuse(in_quotes(entry.key()) + " can't name a variable");
+    }
+    out.environment.emplace_back(entry.key(), entry.text());
+  }
+}
+
+void read_retry_on(const Field& in, Job& out) {
+  constexpr int highest_exit_code = 255;
+  for (const Field& code : in.items())
+    out.retry_on.push_back(static_cast<int>(code.count(highest_exit_code)));
+}
+
+constexpr Field::Key<Job> job[] = {
+    {"name", [](const Field& in, Job& out) { out.name = read_name(in); }},
+    {"copies", [](const Field& /*read by read_job*/, Job&) {}},
+    {"tasks", [](const Field& in, Job& out) { out.tasks = in.count(most_tasks_in_a_job); }},
+    {"command", read_command},
+    {"env", read_environment},
+    {"persistent", [](const Field& in, Job& out) { out.persistent = in.boolean(); }},
+    {"duration", [](const Field& in, Job& out) { out.duration = read_run_time(in); }},
+    {"estimate", [](const Field& in, Job& out) { out.estimate = in.duration(); }},
+    {"submit", [](const Field& in, Job& out) { out.submit = in.duration(); }},
+    {"quota", [](const Field& in, Job& out) { out.quota = in.text(); }},
+    {"priority", [](const Field& in, Job& out) { out.priority = in.integer(); }},
+    {"parallelism", [](const Field& in, Job& out) { out.parallelism = in.count(); }},
+    {"retries", [](const Field& in, Job& out) { out.retries = in.count32(); }},
+    {"retry_on", read_retry_on},
+    {"backoff", read_backoff},
+    {"timeout", [](const Field& in, Job& out) { out.timeout = in.duration(); }},
+    {"after", [](const Field& in, Job& out) { out.after = in.texts(); }},
+    {"after_each", [](const Field& in, Job& out) { out.after_each = in.texts(); }},
+    {"pool", [](const Field& in, Job& out) { out.request.pool = in.text(); }},
+    {"slots", read_amount<Request::Unit::slots>},
+    {"cores", read_amount<Request::Unit::cores>},
+    {"sockets", read_amount<Request::Unit::sockets>},
+    {"nodes", read_amount<Request::Unit::nodes>},
+    {"span", [](const Field& in, Job& out) { out.request.span = in.boolean(); }},
+    {"ranks", [](const Field& in, Job& out) { out.request.ranks = in.count32(); }},
+    {"memory", [](const Field& in, Job& out) { out.request.memory_bytes = in.bytes(); }},
+    {"resources", [](const Field& in, Job& out) { out.request.resources = read_resources(in); }},
+    {"labels", [](const Field& in, Job& out) { out.request.labels = in.texts(); }},
+    {"cpu", nullptr},
+};
+
+void check_one_unit(const Field& job_field) {
+  std::string_view first;
+  for (const std::string_view unit : {"slots", "cores", "sockets", "nodes"}) {
+    const std::optional<Field> given = job_field.find(unit);
+    if (given && !first.empty())
+      given->refuse(fmt::format("a job asks in one unit, and this one has '{}' too", first));
+    if (given) first = unit;
+  }
+}
+
+void read_job(const Field& field, Draft& draft) {
+  Job read;
+  read.place = draft.place(field.line());
+  field.read_keys(job, read);
+  check_one_unit(field);
+  if (read.name.empty()) read.name = fmt::format("job{}", draft.workload().jobs.size());
+  if (const std::optional<Field> copies = field.find("copies")) {
+    draft.add_copies(read, copies->count(), field.bytes_read());
+  } else {
+    draft.add_job(field.line()) = std::move(read);
+  }
+}
+
+void read_pool(const Field& field, Draft& draft) {
+  Pool read{.name = fmt::format("pool{}", draft.workload().pools.size()), .place = draft.place(field.line())};
+  field.read_keys(pool, read);
+  if (!field.find("cores")) read.cores = read.slots.value_or(read.sockets);
+  draft.workload().pools.push_back(std::move(read));
+}
+
+void read_quota(const Field& field, Draft& draft) {
+  Quota read{.place = draft.place(field.line())};
+  field.read_keys(quota, read);
+  read.name = field.at("name").text();
+  draft.workload().quotas.push_back(std::move(read));
+}
+
+constexpr Field::Key<NodeFault> node_fault[] = {
+    {"at", [](const Field& in, NodeFault& out) { out.at = in.duration(); }},
+    {"pool", [](const Field& in, NodeFault& out) { out.pool = in.text(); }},
+    {"nodes", [](const Field& in, NodeFault& out) { out.nodes = in.count32(); }},
+    {"kind",
+     [](const Field& in, NodeFault& out) {
+       out.kind = in.one_of<NodeFault::Kind>({"unusable", "preempted", "lost"});
+     }},
+};
+
+constexpr Field::Key<TaskFault> task_fault[] = {
+    {"job", [](const Field& in, TaskFault& out) { out.job = in.text(); }},
+    {"rate", [](const Field& in, TaskFault& out) { out.rate = in.number(); }},
+    {"kind",
+     [](const Field& in, TaskFault& out) {
+       out.kind = in.one_of<TaskFault::Kind>({"fail", "breaks_node"});
+     }},
+};
+
+void read_fault(const Field& field, Draft& draft) {
+  if (field.find("job") || field.find("rate")) {
+    TaskFault read{.place = draft.place(field.line())};
+    field.read_keys(task_fault, read);
+    if (!field.find("job") || !field.find("rate"))
+      field.refuse("a fault of tasks needs both 'job' and 'rate'");
+    draft.workload().task_faults.push_back(std::move(read));
+  } else {
+    NodeFault read{.place = draft.place(field.line())};
+    field.read_keys(node_fault, read);
+    if (!field.find("at")) field.refuse("a fault needs 'at', or 'job' and 'rate'");
+    draft.workload().node_faults.push_back(std::move(read));
+  }
+}
+
+template <void (*read_item)(const Field&, Draft&)>
+void read_list(const Field& list, Draft& draft) {
+  for (const Field& item : list.items()) {
+    if (item.is(Value::Kind::null)) item.refuse("this item is empty");
+    read_item(item, draft);
+  }
+}
+
+constexpr Field::Key<Draft> top[] = {
+    {"pools", read_list<read_pool>},
+    {"limits", [](const Field& in, Draft& out) { in.read_keys(limits, out.workload()); }},
+    {"quotas", read_list<read_quota>},
+    {"jobs", read_list<read_job>},
+    {"faults", read_list<read_fault>},
+};
+
+}  // namespace keys
+}  // namespace
+
+void read_workload_file(const Field& root, Draft& draft) { root.read_keys(keys::top, draft); }
+
+}  // namespace drover::detail
