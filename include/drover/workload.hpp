@@ -5,6 +5,7 @@
 #include <drover/job_spec.hpp>
 #include <drover/values.hpp>
 
+#include <compare>
 #include <filesystem>
 #include <optional>
 #include <span>
@@ -74,11 +75,14 @@ struct Workload {
     bool span = false;
     /// Processes to share out among the task's nodes. Default: one for each unit.
     std::optional<std::uint32_t> ranks{};
+    /// Memory and resources are for each node of the task.
     std::uint64_t memory_bytes = 0;
     Resources resources{};
     std::vector<std::string> labels{};
     /// Empty: any pool.
     std::string pool{};
+
+    friend auto operator<=>(const Request&, const Request&) = default;
   };
 
   /// How long a task runs when it is simulated.
@@ -105,6 +109,8 @@ struct Workload {
     Duration submit{};
     /// The longest that a task is expected to run. Backfill plans with it. Default: the timeout.
     std::optional<Duration> estimate{};
+    /// Whether tasks of higher priority may stop this job's attempts.
+    bool preemptible = false;
 
     /// When run.
     Command command{};
@@ -141,6 +147,13 @@ struct Workload {
     Place place{};
   };
 
+  /// At a set time, a job is cancelled.
+  struct Cancel {
+    Duration at{};
+    std::string job{};
+    Place place{};
+  };
+
   std::vector<Pool> pools{};
   std::vector<Quota> quotas{};
   /// The most jobs that are active at once. The rest wait their turn.
@@ -149,6 +162,7 @@ struct Workload {
   std::vector<Job> jobs{};
   std::vector<NodeFault> node_faults{};
   std::vector<TaskFault> task_faults{};
+  std::vector<Cancel> cancels{};
 
   /// The files that it was read from.
   std::vector<std::string> files{};

@@ -80,12 +80,16 @@ void Draft::name_copies() {
     job.after = with_copies_named(job.after, job.place);
     job.after_each = with_copies_named(job.after_each, job.place);
   }
-  for (Workload::TaskFault& fault : std::exchange(workload_.task_faults, {})) {
-    for (std::string& name : with_copies_named({fault.job}, fault.place)) {
-      fault.job = std::move(name);
-      workload_.task_faults.push_back(fault);
+  const auto repeat_for_each_copy = [&](auto& faults) {
+    for (auto& fault : std::exchange(faults, {})) {
+      for (std::string& name : with_copies_named({fault.job}, fault.place)) {
+        fault.job = std::move(name);
+        faults.push_back(fault);
+      }
     }
-  }
+  };
+  repeat_for_each_copy(workload_.task_faults);
+  repeat_for_each_copy(workload_.cancels);
 }
 
 }  // namespace drover::detail

@@ -160,7 +160,6 @@ class SwfReader {
       job.submit = from_seconds(record.submit_s);
       job.estimate = from_seconds(estimate_s);
       job.duration = {.mean = from_seconds(std::min(record.run_s, estimate_s))};
-      job.request.unit = Workload::Request::Unit::cores;
       job.request.min = job.request.max = static_cast<std::uint32_t>(std::ceil(record.processors));
       job.request.span = true;
     }

@@ -10,6 +10,7 @@ namespace {
 
 namespace keys {
 
+using Cancel = Workload::Cancel;
 using Job = Workload::Job;
 using Pool = Workload::Pool;
 using Quota = Workload::Quota;
@@ -182,6 +183,7 @@ constexpr Field::Key<Job> job[] = {
     {"persistent", [](const Field& in, Job& out) { out.persistent = in.boolean(); }},
     {"duration", [](const Field& in, Job& out) { out.duration = read_run_time(in); }},
     {"estimate", [](const Field& in, Job& out) { out.estimate = in.duration(); }},
+    {"preemptible", [](const Field& in, Job& out) { out.preemptible = in.boolean(); }},
     {"submit", [](const Field& in, Job& out) { out.submit = in.duration(); }},
     {"quota", [](const Field& in, Job& out) { out.quota = in.text(); }},
     {"priority", [](const Field& in, Job& out) { out.priority = in.integer(); }},
@@ -261,8 +263,19 @@ constexpr Field::Key<TaskFault> task_fault[] = {
      }},
 };
 
+constexpr Field::Key<Cancel> cancel[] = {
+    {"at", [](const Field& in, Cancel& out) { out.at = in.duration(); }},
+    {"job", [](const Field& in, Cancel& out) { out.job = in.text(); }},
+    {"kind", [](const Field& /*read by read_fault*/, Cancel&) {}},
+};
+
 void read_fault(const Field& field, Draft& draft) {
-  if (field.find("job") || field.find("rate")) {
+  if (const std::optional<Field> kind = field.find("kind"); kind && kind->text() == "cancel") {
+    Cancel read{.place = draft.place(field.line())};
+    field.read_keys(cancel, read);
+    if (!field.find("at") || !field.find("job")) field.refuse("a cancel needs both 'at' and 'job'");
+    draft.workload().cancels.push_back(std::move(read));
+  } else if (field.find("job") || field.find("rate")) {
     TaskFault read{.place = draft.place(field.line())};
     field.read_keys(task_fault, read);
     if (!field.find("job") || !field.find("rate"))

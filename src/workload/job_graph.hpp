@@ -1,0 +1,47 @@
+// The jobs of a workload with their names resolved: who comes after whom, and the order of submission.
+// A job is known here by its position in Workload::jobs.
+#pragma once
+
+#include <drover/workload.hpp>
+#include <span>
+#include <unordered_map>
+
+namespace drover::detail {
+
+using JobPosition = std::uint32_t;
+
+/// Throws InvalidRequest with the cause, after the file and line if the workload knows them.
+[[noreturn]] void refuse_at(const Workload& workload, Workload::Place place, std::string_view cause);
+
+class JobGraph {
+ public:
+  /// Refuses duplicate names, unknown names and cycles. `workload` must outlive the graph.
+  explicit JobGraph(const Workload& workload);
+
+  /// Refuses an unknown name, as written at `place`.
+  [[nodiscard]] JobPosition find(std::string_view name, Workload::Place place) const;
+  /// Those in the job's `after`, then those in its `after_each`.
+  [[nodiscard]] std::span<const JobPosition> prerequisites(JobPosition job) const {
+    return std::span(edges_).subspan(first_edge_[job], first_edge_[job + 1] - first_edge_[job]);
+  }
+  [[nodiscard]] bool has_dependents(JobPosition job) const { return has_dependents_[job]; }
+  /// The job's own submit time, or that of its latest prerequisite.
+  [[nodiscard]] Instant arrival(JobPosition job) const { return arrivals_[job]; }
+  /// By arrival. Ties keep the order of the files, except that a prerequisite moves ahead of its dependent.
+  [[nodiscard]] std::span<const JobPosition> order() const { return order_; }
+
+ private:
+  void resolve_names();
+  void put_in_order();
+  [[noreturn]] void refuse_cycle(std::span<const JobPosition> cycle) const;
+
+  const Workload& workload_;
+  std::unordered_map<std::string_view, JobPosition> positions_;
+  std::vector<JobPosition> edges_;
+  std::vector<std::size_t> first_edge_;
+  std::vector<bool> has_dependents_;
+  std::vector<Instant> arrivals_;
+  std::vector<JobPosition> order_;
+};
+
+}  // namespace drover::detail

@@ -1,0 +1,165 @@
+#include "workload/plan.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "report/wording.hpp"
+#include "scheduler/job_rules.hpp"
+
+namespace drover::detail {
+namespace {
+
+Resources to_resources(const Workload::Resources& resources) { return {resources.begin(), resources.end()}; }
+
+PoolSpec to_pool_spec(const Workload::Pool& pool) {
+  return {.name = pool.name,
+          .nodes = pool.nodes,
+          .cores = pool.cores,
+          .sockets = pool.sockets,
+          .slots = pool.slots_per_node(),
+          .memory = pool.memory_bytes.value_or(unlimited),
+          .resources = to_resources(pool.resources),
+          .labels = pool.labels,
+          .fill = pool.fill == Workload::Pool::Fill::pack ? Fill::pack : Fill::spread};
+}
+
+Request to_request(const Workload::Request& asked) {
+  constexpr std::array extents{&Request::slots, &Request::cores, &Request::sockets, &Request::nodes};
+  Request request{.span = asked.span,
+                  .ranks = asked.ranks.value_or(0),
+                  .memory = asked.memory_bytes,
+                  .resources = to_resources(asked.resources),
+                  .labels = asked.labels,
+                  .pool = asked.pool};
+  request.*extents.at(static_cast<std::size_t>(asked.unit)) = Extent(asked.min, asked.max);
+  return request;
+}
+
+// Adds the place to what `step` refuses.
+template <class Step>
+void with_place(const Workload& workload, Workload::Place place, Step step) {
+  try {
+    step();
+  } catch (const InvalidRequest& refusal) {
+    refuse_at(workload, place, refusal.what());
+  }
+}
+
+// To the Scheduler a count of 0 means "not given", so it would not refuse these.
+void check_workload_job(const Workload::Job& job) {
+  check_job_spec(job);
+  if (job.request.min == 0 || job.request.max == 0) refuse_job(job.name, "a task must ask for at least 1");
+  if (job.request.ranks == 0U) refuse_job(job.name, "ranks must be at least 1");
+  if (job.submit < Duration::zero()) refuse_job(job.name, "the submit time is negative");
+  if (job.estimate && *job.estimate <= Duration::zero()) refuse_job(job.name, "estimate must be above zero");
+}
+
+}  // namespace
+
+Plan::Plan(const Workload& workload, const Workload::Pool& default_pool, Policy policy)
+    : workload_(workload),
+      graph_(workload),
+      pools_(workload.pools),
+      scheduler_({.policy = policy, .active_jobs = workload.active_jobs}),
+      ids_(workload.jobs.size()) {
+  if (pools_.empty()) {
+    pools_.push_back(default_pool);
+    pools_.back().place.file = static_cast<std::uint32_t>(workload.files.size());  // No file gave it.
+  }
+  // Submitting to a twin finds what the real one would refuse later, with no second copy of its rules.
+  Scheduler probe;
+  add_pools_and_quotas(probe);
+  check_jobs(probe);
+  positions_.reserve(workload.jobs.size());
+}
+
+PoolId Plan::find_pool(std::string_view name, Workload::Place place) const {
+  const auto pool = std::ranges::find(pools_, name, &Workload::Pool::name);
+  if (pool == pools_.end()) refuse_at(workload_, place, "there is no pool " + in_quotes(name));
+  return static_cast<PoolId>(pool - pools_.begin());
+}
+
+JobId Plan::submit(JobPosition position, Instant now, JobOptions options) {
+  const Workload::Job& job = workload_.jobs[position];
+  const std::span<const JobPosition> prerequisites = graph_.prerequisites(position);
+  options.request = to_request(job.request);
+  options.estimate = job.estimate.value_or(forever);
+  options.preemptible = job.preemptible;
+  const JobId id = scheduler_.submit({.name = job.name,
+                                      .tasks = job.tasks,
+                                      .quota = job.quota,
+                                      .priority = job.priority,
+                                      .parallelism = job.parallelism,
+                                      .retries = job.retries,
+                                      .timeout = job.timeout,
+                                      .after = ids_of(prerequisites.first(job.after.size())),
+                                      .after_each = ids_of(prerequisites.subspan(job.after.size())),
+                                      .backoff = job.backoff},
+                                     options, now);
+  ids_[position] = id;
+  positions_.push_back(position);
+  while (next_ < graph_.order().size() && ids_[graph_.order()[next_]]) ++next_;
+  return id;
+}
+
+void Plan::add_pools_and_quotas(Scheduler& probe) {
+  std::set<std::string_view> names;
+  for (const Workload::Pool& pool : pools_) {
+    with_place(workload_, pool.place, [&] {
+      if (!names.insert(pool.name).second)
+        throw InvalidRequest("duplicate pool name " + in_quotes(pool.name));
+      if (pool.slots == 0U)
+        throw InvalidRequest("pool " + in_quotes(pool.name) + ": a node needs at least 1 slot");
+      PoolSpec spec = to_pool_spec(pool);
+      scheduler_.add_pool(spec);
+      spec.nodes = 1;
+      probe.add_pool(spec);
+    });
+  }
+  names.clear();
+  for (const Workload::Quota& quota : workload_.quotas) {
+    with_place(workload_, quota.place, [&] {
+      if (!names.insert(quota.name).second)
+        throw InvalidRequest("duplicate quota name " + in_quotes(quota.name));
+      const Quota limit{.slots = quota.slots,
+                        .weight = quota.weight,
+                        .memory = quota.memory_bytes,
+                        .resources = to_resources(quota.resources)};
+      scheduler_.set_quota(quota.name, limit);
+      probe.set_quota(quota.name, limit);
+    });
+  }
+}
+
+void Plan::check_jobs(Scheduler& probe) const {
+  const auto by_need = [](const Workload::Job* left, const Workload::Job* right) {
+    return std::tie(left->request, left->quota) < std::tie(right->request, right->quota);
+  };
+  std::set<const Workload::Job*, decltype(by_need)> probed(by_need);
+
+  for (JobPosition position = 0; position < workload_.jobs.size(); ++position) {
+    const Workload::Job& job = workload_.jobs[position];
+    with_place(workload_, job.place, [&] {
+      check_workload_job(job);
+      for (const JobPosition other : graph_.prerequisites(position).subspan(job.after.size())) {
+        check_after_each(job.name, job.tasks, workload_.jobs[other].name, workload_.jobs[other].tasks);
+      }
+      if (!probed.insert(&job).second) return;
+      const Request request = to_request(job.request);
+      probe.submit({.name = job.name, .quota = job.quota}, {.request = request}, {});
+      scheduler_.check_fits_now(job.name, request);
+    });
+  }
+}
+
+std::vector<JobId> Plan::ids_of(std::span<const JobPosition> jobs) const {
+  std::vector<JobId> ids;
+  for (const JobPosition job : jobs) {
+    if (ids_[job]) ids.push_back(*ids_[job]);
+  }
+  std::ranges::sort(ids);
+  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+  return ids;
+}
+
+}  // namespace drover::detail

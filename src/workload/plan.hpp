@@ -1,0 +1,54 @@
+// A Workload made ready for a driver: checked whole, so that nothing is refused once tasks have started,
+// with a Scheduler that has its pools and quotas, and its jobs lined up to be submitted when they are due.
+#pragma once
+
+#include <drover/scheduler.hpp>
+#include <drover/workload.hpp>
+
+#include "workload/job_graph.hpp"
+
+namespace drover::detail {
+
+class Plan {
+ public:
+  /// `default_pool` is used if the workload has none. Throws InvalidRequest with the place and the cause.
+  /// `workload` must outlive the plan.
+  Plan(const Workload& workload, const Workload::Pool& default_pool, Policy policy);
+
+  [[nodiscard]] const Workload& workload() const { return workload_; }
+  [[nodiscard]] const JobGraph& graph() const { return graph_; }
+  [[nodiscard]] Scheduler& scheduler() { return scheduler_; }
+  [[nodiscard]] const Scheduler& scheduler() const { return scheduler_; }
+  /// By PoolId. Their nodes have consecutive ids, pool after pool.
+  [[nodiscard]] std::span<const Workload::Pool> pools() const { return pools_; }
+  /// Refuses an unknown name, as written at `place`.
+  [[nodiscard]] PoolId find_pool(std::string_view name, Workload::Place place) const;
+
+  /// The job that is next to be submitted, at `graph().arrival(job)`. None once all have been.
+  [[nodiscard]] std::optional<JobPosition> next_job() const {
+    if (next_ == graph_.order().size()) return std::nullopt;
+    return graph_.order()[next_];
+  }
+  /// Fills in the request, estimate and preemptible of `options`. A job may be submitted ahead of its turn
+  /// only to cancel it: it does not wait for prerequisites that are not submitted yet.
+  JobId submit(JobPosition job, Instant now, JobOptions options = {});
+
+  /// None until the job is submitted.
+  [[nodiscard]] std::optional<JobId> id_of(JobPosition job) const { return ids_[job]; }
+  [[nodiscard]] JobPosition position_of(JobId job) const { return positions_[static_cast<std::size_t>(job)]; }
+
+ private:
+  void add_pools_and_quotas(Scheduler& probe);
+  void check_jobs(Scheduler& probe) const;
+  [[nodiscard]] std::vector<JobId> ids_of(std::span<const JobPosition> jobs) const;
+
+  const Workload& workload_;
+  JobGraph graph_;
+  std::vector<Workload::Pool> pools_;
+  Scheduler scheduler_;
+  std::size_t next_ = 0;
+  std::vector<std::optional<JobId>> ids_;
+  std::vector<JobPosition> positions_;
+};
+
+}  // namespace drover::detail

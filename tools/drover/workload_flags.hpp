@@ -1,0 +1,36 @@
+// The flags that `simulate` and `run` share.
+#pragma once
+
+#include <drover/scheduler.hpp>
+
+#include "flags.hpp"
+#include "formats/units.hpp"
+
+namespace drover::command {
+
+struct WorkloadFlags {
+  std::optional<std::uint32_t> slots;
+  Policy policy = Policy::fair;
+  bool json = false;
+  /// Empty: write none.
+  std::string attempts_file;
+
+  void declare(Flags& flags) {
+    flags.option("-j,--slots", "N", slots, parse_slots,
+                 "Slots of the default pool, used when no file gives one. Default: one for each CPU");
+    flags.choice(
+        "--policy", {"fair", "fcfs", "easy"},
+        [this](std::size_t index) { policy = static_cast<Policy>(index); },
+        "The order in which tasks start. Default: fair");
+    flags.flag("--json", json, "Print the summary as JSON, and nothing else");
+    flags.text("--attempts", "FILE", attempts_file, "Write one CSV row for each attempt");
+  }
+
+  static std::uint32_t parse_slots(std::string_view text) {
+    const std::uint64_t count = detail::parse_count(text, most_slots_on_a_node);
+    if (count == 0) throw InvalidRequest("at least 1 slot is needed");
+    return static_cast<std::uint32_t>(count);
+  }
+};
+
+}  // namespace drover::command
