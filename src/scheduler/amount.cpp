@@ -12,6 +12,17 @@ std::optional<std::size_t> Amount::shortfall(const Amount& need) const {
   return std::nullopt;
 }
 
+double Amount::missing(const Amount& need) const {
+  double sum = 0;
+  const auto add = [&](std::uint64_t have, std::uint64_t wanted) {
+    if (have < wanted) sum += static_cast<double>(wanted - have) / static_cast<double>(wanted);
+  };
+  add(slots, need.slots);
+  add(memory, need.memory);
+  for (std::size_t i = 0; i < counts.size(); ++i) add(counts[i], need.counts[i]);
+  return sum;
+}
+
 std::uint64_t Amount::times(const Amount& need) const {
   std::uint64_t most = unlimited;
   for (std::size_t dimension = 0; dimension < dimensions; ++dimension) {

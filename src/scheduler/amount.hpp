@@ -44,6 +44,8 @@ struct Amount {
   }
   /// A dimension in which there is less than `need`: slots before memory before resources.
   [[nodiscard]] std::optional<std::size_t> shortfall(const Amount& need) const;
+  /// The parts of `need` that it lacks, summed over the dimensions.
+  [[nodiscard]] double missing(const Amount& need) const;
   /// How many times it covers `need`.
   [[nodiscard]] std::uint64_t times(const Amount& need) const;
   /// What is left of it after `taken`, and nothing where that is more.

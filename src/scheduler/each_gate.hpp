@@ -14,7 +14,7 @@ class EachGate {
   explicit EachGate(std::size_t prerequisites) : succeeded_(prerequisites) {}
 
   /// Tasks of one prerequisite have succeeded. Each index is reported at most once for each prerequisite.
-  void pass(std::size_t prerequisite, IndexRange range, TaskLedger& ledger);
+  void pass(std::size_t prerequisite, IndexRange range, TaskLedger& ledger, Instant now = {});
 
   /// Tasks of a prerequisite ended otherwise. Returns those that this call skipped, for jobs further on.
   std::vector<IndexRange> block(IndexRange range, TaskLedger& ledger);
@@ -22,11 +22,18 @@ class EachGate {
   /// A prerequisite has finished, so what it has not passed by now it never will. Returns as `block` does.
   std::vector<IndexRange> block_rest(std::size_t prerequisite, TaskCount tasks, TaskLedger& ledger);
 
+  /// These tasks are not the gate's to release or skip, because an earlier run has dealt with them.
+  void exclude(IndexRange range) { settled_.insert(range); }
+
+  /// Those of a job's `tasks` that the gate still holds, in no particular order.
+  [[nodiscard]] std::vector<IndexRange> held(TaskCount tasks) const;
+
  private:
-  void release_common(std::size_t from, IndexRange range, TaskLedger& ledger) const;
+  void release_common(std::size_t from, IndexRange range, TaskLedger& ledger, Instant now) const;
 
   std::vector<IndexSet> succeeded_;
-  IndexSet skipped_;
+  // Skipped or excluded.
+  IndexSet settled_;
 };
 
 }  // namespace drover::detail

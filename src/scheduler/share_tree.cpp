@@ -65,7 +65,7 @@ QuotaId ShareTree::set_quota(std::string_view name, const Quota& quota) {
 
   // The new weight counts from now on, and leaves the service so far as it is.
   Member& competitor = changed.member;
-  if (competitor.position != not_queued) dequeue(competitor);
+  if (competitor.position != not_in_heap) dequeue(competitor);
   charge(competitor);
   competitor.offset += competitor.slot_ns * (competitor.per_weight - 1 / quota.weight);
   competitor.weight = quota.weight;
@@ -87,8 +87,7 @@ QuotaId ShareTree::add_quota(std::string_view name, QuotaId parent) {
 }
 
 void ShareTree::adopt(Member& parent, Member& child) {
-  if (parent.heap.capacity() == parent.children) parent.heap.reserve(2 * std::size_t{parent.children} + 1);
-  ++parent.children;
+  parent.heap.reserve(++parent.children);
   child.parent = &parent;
 }
 
@@ -190,15 +189,6 @@ void ShareTree::remove_lane(LaneId lane) {
   free_lanes_.push_back(lane);
 }
 
-void ShareTree::set_rank(LaneId lane, Rank rank) {
-  Member& changed = member(lane);
-  if (changed.rank == rank) return;
-  changed.rank = rank;
-  if (!changed.wanting) return;
-  sift(changed);
-  requeue_upwards(*changed.parent, Return::from_waiting);
-}
-
 void ShareTree::want(LaneId lane) { set_wanting(lane, true, Return::from_idleness); }
 void ShareTree::want_again(LaneId lane) { set_wanting(lane, true, Return::from_waiting); }
 void ShareTree::unwant(LaneId lane) { set_wanting(lane, false, Return::from_waiting); }
@@ -229,7 +219,11 @@ double ShareTree::fraction_due(LaneId lane) const {
   double fraction = 1;
   for (const Member* child = &member(lane); child != root_; child = child->parent) {
     const Member& parent = *child->parent;
-    if (parent.heap.size() > 1) fraction *= child->weight / std::max(parent.queued_weight, child->weight);
+    const std::vector<Member*>& queued = parent.heap.items();
+    const auto is_rival = [&](std::size_t place) {
+      return place < queued.size() && queued[place]->rank >= child->rank;
+    };
+    if (is_rival(1) || is_rival(2)) fraction *= child->weight / std::max(parent.queued_weight, child->weight);
   }
   return fraction;
 }
@@ -279,16 +273,16 @@ void ShareTree::requeue_upwards(Member& from, Return how) {
 // Brings a member's place in its parent's heap up to date. Its own heap must be so already.
 inline void ShareTree::requeue(Member& child, Return how) {
   if (!child.eligible()) {
-    if (child.position != not_queued) dequeue(child);
+    if (child.position != not_in_heap) dequeue(child);
     return;
   }
-  if (!child.is_lane) child.rank = child.heap.front()->rank;
-  if (child.position == not_queued) {
+  if (!child.is_lane) child.rank = child.heap.top().rank;
+  if (child.position == not_in_heap) {
     enqueue(child, how);
     return;
   }
   set_key(child);
-  if (child.parent->heap.size() > 1) sift(child);
+  child.parent->heap.update(child);
 }
 
 void ShareTree::enqueue(Member& child, Return how) {
@@ -299,10 +293,8 @@ void ShareTree::enqueue(Member& child, Return how) {
   }
   set_key(child);
   if (how == Return::from_idleness) child.arrival = ++arrivals_;
-  child.position = static_cast<std::uint32_t>(parent.heap.size());
-  parent.heap.push_back(&child);
   parent.queued_weight += child.weight;
-  if (child.position != 0) sift(child);
+  parent.heap.push(child);
 }
 
 // The least service that a member may come back with. Without it, a member could save up without bound.
@@ -313,51 +305,27 @@ inline double ShareTree::level_for(const Member& child, Return how) const {
   // New lanes go behind those that wait, or a stream of them could starve an old one. A quota does not:
   // a light sibling may have run far ahead with one task.
   if (child.is_lane || parent.heap.empty()) return served;
-  return std::min(served, std::max(parent.clock, parent.heap.front()->service_at(now_)));
+  return std::min(served, std::max(parent.clock, parent.heap.top().service_at(now_)));
 }
 
 void ShareTree::dequeue(Member& child) {
   Member& parent = *child.parent;
-  Member& last = *parent.heap.back();
-  parent.heap.pop_back();
+  parent.heap.erase(child);
   parent.queued_weight = parent.heap.empty() ? 0 : parent.queued_weight - child.weight;
-  if (&last != &child) {
-    last.position = child.position;
-    sift(last);
-  }
-  child.position = not_queued;
-}
-
-void ShareTree::sift(Member& child) {
-  Member** const heap = child.parent->heap.data();
-  const std::size_t size = child.parent->heap.size();
-  std::size_t hole = child.position;
-  const auto fill_from = [&](std::size_t other) {
-    heap[hole] = heap[other];
-    heap[hole]->position = static_cast<std::uint32_t>(hole);
-    hole = other;
-  };
-  while (hole != 0 && child.before(*heap[(hole - 1) / 2])) fill_from((hole - 1) / 2);
-  if (hole == child.position) {
-    for (std::size_t below = 2 * hole + 1; below < size; below = 2 * hole + 1) {
-      if (below + 1 < size && heap[below + 1]->before(*heap[below])) ++below;
-      if (!heap[below]->before(child)) break;
-      fill_from(below);
-    }
-  }
-  heap[hole] = &child;
-  child.position = static_cast<std::uint32_t>(hole);
 }
 
 void ShareTree::audit() const {
   std::map<const Member*, std::uint64_t> held_below;
   std::size_t wanting = 0;
   const auto visit = [&](const Member& child) {
-    audit(child);
+    invariant(child.heap.in_order(), "a heap is in order");
+    invariant(child.heap.empty() || &child == root_ || child.position == not_in_heap ||
+                  child.rank == child.heap.top().rank,
+              "a quota ranks as its best lane");
     if (&child == root_) return;
     held_below[child.parent] += child.held;
     wanting += child.wanting ? 1 : 0;
-    invariant(child.eligible() == (child.position != not_queued), "exactly the eligible are queued");
+    invariant(child.eligible() == (child.position != not_in_heap), "exactly the eligible are queued");
   };
   for (const LaneEntry& lane : lanes_) visit(*lane.member);
   for (const auto& quota : quotas_) {
@@ -366,15 +334,6 @@ void ShareTree::audit() const {
   }
   for (const auto& [parent, held] : held_below) invariant(parent->held == held, "held slots add up");
   invariant(wanting == wanting_lanes_, "the wanting lanes are counted");
-}
-
-void ShareTree::audit(const Member& parent) {
-  for (std::size_t position = 0; position < parent.heap.size(); ++position) {
-    const Member& child = *parent.heap[position];
-    invariant(child.position == position && child.parent == &parent, "a member knows its place");
-    invariant(position == 0 || !child.before(*parent.heap[(position - 1) / 2]), "a heap is in order");
-    invariant(child.is_lane || child.rank == child.heap.front()->rank, "a quota ranks as its best lane");
-  }
 }
 
 }  // namespace drover::detail

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "scheduler/amount.hpp"
+#include "scheduler/intrusive_heap.hpp"
 
 namespace drover::detail {
 
@@ -57,7 +58,6 @@ class ShareTree {
   [[nodiscard]] LaneId add_lane(QuotaId quota, Rank rank);
   /// The lane must hold nothing.
   void remove_lane(LaneId lane);
-  void set_rank(LaneId lane, Rank rank);
 
   /// Both may be repeated. A lane or quota that comes back from idleness starts level with the busy ones,
   /// as of the latest time that the tree was told.
@@ -71,7 +71,7 @@ class ShareTree {
   [[nodiscard]] std::optional<LaneId> next() const {
     const Member* best = root_;
     if (best->heap.empty()) return std::nullopt;
-    while (!best->heap.empty()) best = best->heap.front();
+    while (!best->heap.empty()) best = &best->heap.top();
     return LaneId{best->id};
   }
   [[nodiscard]] bool wants(LaneId lane) const { return member(lane).wanting; }
@@ -117,8 +117,6 @@ class ShareTree {
   void audit() const;
 
  private:
-  static constexpr std::uint32_t not_queued = std::numeric_limits<std::uint32_t>::max();
-
   // One who competes with its siblings: a lane, a quota, or all the lanes of one quota taken together.
   //
   //   service = offset + slot_ns / weight           what it has had
@@ -132,7 +130,7 @@ class ShareTree {
     // Breaks ties: who came first.
     std::uint64_t arrival = 0;
     Member* parent = nullptr;
-    std::uint32_t position = not_queued;
+    std::uint32_t position = not_in_heap;
     std::uint32_t id = 0;
     std::uint64_t held = 0;
     std::uint64_t limit = unlimited;
@@ -144,7 +142,7 @@ class ShareTree {
     bool is_lane = false;
     bool wanting = false;
 
-    std::vector<Member*> heap;
+    IntrusiveHeap<Member> heap;
     std::uint32_t children = 0;
     double queued_weight = 0;
     // The child that was last granted slots, and its service at that moment.
@@ -192,8 +190,6 @@ class ShareTree {
   [[nodiscard]] double level_for(const Member& child, Return how) const;
   void charge(Member& child) const;
   void set_key(Member& child) const;
-  static void sift(Member& child);
-  static void audit(const Member& parent);
 
   std::vector<std::unique_ptr<QuotaEntry>> quotas_;
   std::map<std::string_view, QuotaId> by_name_;

@@ -7,7 +7,7 @@ namespace {
 
 bool continues(const TaskSpan& first, const TaskSpan& second) {
   return first.range.end == second.range.begin && first.attempt == second.attempt &&
-         first.failures == second.failures && first.losses == second.losses;
+         first.failures == second.failures && first.losses == second.losses && first.ready == second.ready;
 }
 
 }  // namespace

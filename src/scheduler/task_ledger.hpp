@@ -21,6 +21,8 @@ struct TaskSpan {
   std::uint32_t failures = 0;
   /// Attempts that ended with their node.
   std::uint32_t losses = 0;
+  /// When they became ready, for a driver that keeps track of it.
+  Instant ready{};
 };
 
 /// What becomes of tasks whose attempt has ended.
@@ -58,6 +60,14 @@ class TaskLedger {
   void add_ready(IndexRange range) {
     add_held(range.size());
     release({.range = range});
+  }
+  /// Gives held tasks the final states that an earlier run left them in.
+  void restore(const Progress& done) {
+    held_ -= done.done();
+    succeeded_ += done.succeeded;
+    failed_ += done.failed;
+    cancelled_ += done.cancelled;
+    skipped_ += done.skipped;
   }
   void close() { closed_ = true; }
 

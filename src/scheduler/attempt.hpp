@@ -1,0 +1,190 @@
+// The record of a live placement: which of its tasks still run, and what each holds on each node.
+// Records never move and are used again, so a placement costs no allocation.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <memory>
+#include <vector>
+
+#include "scheduler/job_rules.hpp"
+#include "scheduler/lanes.hpp"
+
+namespace drover::detail {
+
+/// What each task of a placement holds on one node. The shares on a node form a list.
+struct Share {
+  Share* next = nullptr;
+  Share* previous = nullptr;
+  Attempt* attempt = nullptr;
+  std::uint32_t node = 0;
+  std::uint32_t slots = 0;
+  std::uint32_t cores = 0;
+};
+
+/// A bit for each task of a placement.
+using TaskMask = std::uint64_t;
+
+/// Visits each run of set bits as `visit(IndexRange)`, with bit 0 standing for task `first`.
+template <class Visit>
+void for_each_run(TaskIndex first, TaskMask mask, Visit visit) {
+  while (mask != 0) {
+    const auto begin = static_cast<TaskIndex>(std::countr_zero(mask));
+    const auto length = static_cast<TaskIndex>(std::countr_one(mask >> begin));
+    mask &= mask + (TaskMask{1} << begin);
+    visit(IndexRange{first + begin, first + begin + length});
+  }
+}
+
+struct alignas(64) Attempt {
+  /// What most placements never need. A record keeps it for its next use.
+  struct Rare {
+    /// The other nodes of a gang, and the slots that it holds on them.
+    std::vector<Share> others;
+    std::uint32_t other_slots = 0;
+    /// Tasks that were asked to stop: for their timeout, or else for `cause`.
+    TaskMask stopping = 0;
+    TaskMask timed_out = 0;
+    Outcome cause = Outcome::cancelled;
+    std::vector<TaskSpan> following;
+  };
+
+  [[nodiscard]] Rare& ensure_rare() {
+    if (!rare) rare = std::make_unique<Rare>();
+    return *rare;
+  }
+  [[nodiscard]] TaskMask stopping() const { return rare ? rare->stopping : 0; }
+  [[nodiscard]] bool followed() const { return rare && !rare->following.empty(); }
+  [[nodiscard]] std::uint32_t tasks() const { return static_cast<std::uint32_t>(std::popcount(live)); }
+  /// The live tasks within `range`.
+  [[nodiscard]] TaskMask live_in(IndexRange range) const {
+    const auto below = [&](TaskIndex index) {
+      if (index <= first) return TaskMask{0};
+      return index - first >= most_tasks_in_a_placement ? ~TaskMask{0} : (TaskMask{1} << (index - first)) - 1;
+    };
+    return live & below(range.end) & ~below(range.begin);
+  }
+  [[nodiscard]] TaskSpan span(IndexRange range, Instant ready) const {
+    return {.range = range, .attempt = number, .failures = failures, .losses = losses, .ready = ready};
+  }
+  void set_span(const TaskSpan& taken) {
+    first = taken.range.begin;
+    live = ~TaskMask{0} >> (most_tasks_in_a_placement - taken.range.size());
+    number = taken.attempt;
+    failures = taken.failures;
+    losses = taken.losses;
+  }
+
+  /// Of one task: on one node, and on all.
+  [[nodiscard]] Amount amount(const Share& part) const {
+    Amount held = lane->shape->ask.each_node;
+    held.slots = part.slots;
+    held.counts[Amount::pinned_cores] = part.cores;
+    return held;
+  }
+  [[nodiscard]] std::uint32_t slots() const { return share.slots + (rare ? rare->other_slots : 0); }
+  [[nodiscard]] std::uint32_t nodes() const {
+    return 1 + (rare ? static_cast<std::uint32_t>(rare->others.size()) : 0);
+  }
+  [[nodiscard]] Amount total() const {
+    Amount held = lane->shape->ask.each_node * nodes();
+    held.slots = slots();
+    return held;
+  }
+  [[nodiscard]] Instant expected_end() const { return deadline_after(placed, lane->estimate); }
+  /// What the Cluster knows it by.
+  [[nodiscard]] std::uint32_t owner() const { return id.index + 1; }
+
+  template <class Visit>
+  void for_each_share(Visit visit) const {
+    visit(share);
+    if (rare) std::ranges::for_each(rare->others, visit);
+  }
+
+  ScheduledJob* job = nullptr;
+  Lane* lane = nullptr;
+  TaskIndex first = 0;
+  /// Empty while the record is not in use.
+  TaskMask live = 0;
+  Instant placed{};
+  std::unique_ptr<Rare> rare;
+  /// The job's placements, or the unused records.
+  Attempt* next = nullptr;
+  Attempt* previous = nullptr;
+  Share share;
+  PlacementId id;
+  std::uint32_t number = 0;
+  std::uint32_t failures = 0;
+  std::uint32_t losses = 0;
+};
+static_assert(sizeof(Attempt) == 128, "two cache lines");
+
+/// For the lists of shares and of attempts.
+template <class Item>
+void link(Item*& head, Item& item) {
+  item.previous = nullptr;
+  item.next = head;
+  if (head != nullptr) head->previous = &item;
+  head = &item;
+}
+template <class Item>
+void unlink(Item*& head, Item& item) {
+  if (item.next != nullptr) item.next->previous = item.previous;
+  (item.previous != nullptr ? item.previous->next : head) = item.next;
+}
+
+class AttemptTable {
+ public:
+  [[nodiscard]] Attempt& allocate() {
+    if (unused_ == nullptr) [[unlikely]]
+      grow();
+    Attempt& attempt = *unused_;
+    unused_ = attempt.next;
+    ++live_;
+    return attempt;
+  }
+  void free(Attempt& attempt) {
+    ++attempt.id.generation;
+    attempt.next = unused_;
+    unused_ = &attempt;
+    --live_;
+  }
+  /// Null if it is stale.
+  [[nodiscard]] Attempt* find(PlacementId id) const {
+    if (id.index / block_size >= blocks_.size()) return nullptr;
+    Attempt& attempt = (*blocks_[id.index / block_size])[id.index % block_size];
+    return attempt.id.generation == id.generation && attempt.live != 0 ? &attempt : nullptr;
+  }
+  [[nodiscard]] bool empty() const { return live_ == 0; }
+
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (const auto& block : blocks_) {
+      for (const Attempt& attempt : *block) {
+        if (attempt.live != 0) visit(attempt);
+      }
+    }
+  }
+
+ private:
+  static constexpr std::uint32_t block_size = 256;
+
+  [[gnu::noinline]] void grow() {
+    const auto first = static_cast<std::uint32_t>(blocks_.size() * block_size);
+    auto& block = *blocks_.emplace_back(std::make_unique<std::array<Attempt, block_size>>());
+    for (std::uint32_t place = block_size; place-- > 0;) {
+      Attempt& attempt = block[place];
+      // From 1, so that a default PlacementId names nothing.
+      attempt.id = {.index = first + place, .generation = 1};
+      attempt.share.attempt = &attempt;
+      attempt.next = unused_;
+      unused_ = &attempt;
+    }
+  }
+
+  std::vector<std::unique_ptr<std::array<Attempt, block_size>>> blocks_;
+  Attempt* unused_ = nullptr;
+  std::size_t live_ = 0;
+};
+
+}  // namespace drover::detail

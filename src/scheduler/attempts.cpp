@@ -1,0 +1,365 @@
+// An attempt's life on a Scheduler: placed, started, asked to stop, and reported. What a placement holds is
+// taken in `start` and given back in `vacate`, and nowhere else.
+#include "scheduler/core.hpp"
+
+namespace drover::detail {
+
+inline void SchedulerCore::occupy(Attempt& attempt, Share& share, Plan::Part part, std::uint32_t tasks) {
+  const Shape& shape = *attempt.lane->shape;
+  const Fit& fit = *placer.plan().fit;
+  const Amount each = shape.fixed ? fit.least : fit.amount_for(part.units);
+  share.node = part.node;
+  share.slots = static_cast<std::uint32_t>(each.slots);
+  share.cores = each.counts[Amount::pinned_cores];
+  link(cluster.node(part.node).shares, share);
+  cluster.take(part.node, tasks == 1 ? each : each * tasks);
+  if (shape.needs_ids) cluster.assign_ids(part.node, each, shape.ask.unit == Unit::socket, attempt.owner());
+}
+
+void SchedulerCore::occupy_others(Attempt& attempt) {
+  const std::vector<Plan::Part>& parts = placer.plan().others;
+  Attempt::Rare& rare = attempt.ensure_rare();
+  rare.others.resize(parts.size(), {.attempt = &attempt});
+  for (std::size_t place = 0; place < parts.size(); ++place) {
+    occupy(attempt, rare.others[place], parts[place], 1);
+    rare.other_slots += rare.others[place].slots;
+  }
+}
+
+inline void SchedulerCore::start(Lane& lane, std::uint32_t most_tasks, Placement& placement) {
+  const Shape& shape = *lane.shape;
+  const Plan& plan = placer.plan();
+  ScheduledJob& job = lane.jobs.front();
+  TaskCount wanted = 1;
+  if (most_tasks > 1 && cluster.node(plan.first.node).free.slots >= 2 * plan.fit->least.slots &&
+      shape.fixed && !shape.needs_ids) {
+    wanted = std::min<TaskCount>(job.runnable_tasks(), most_tasks);
+    if (wanted > 1) wanted = placer.batch_size(lane, static_cast<std::uint32_t>(wanted));
+  }
+  const TaskSpan span = job.ledger.take(wanted);
+  const auto tasks = static_cast<std::uint32_t>(span.range.size());
+
+  Attempt& attempt = attempts.allocate();
+  attempt.job = &job;
+  attempt.lane = &lane;
+  attempt.placed = now;
+  attempt.set_span(span);
+  link(job.attempts, attempt);
+  ++lane.users;
+  occupy(attempt, attempt.share, plan.first, tasks);
+  if (!plan.others.empty()) occupy_others(attempt);
+  if (shape.beyond_slots && lane.quota != root_quota) tree.add_held(lane.quota, attempt.total() * tasks);
+  placement = {.id = attempt.id,
+               .job = job.id,
+               .tasks = span.range,
+               .ready = std::max(span.ready, job.unblocked),
+               .attempt = span.attempt,
+               .node = NodeId{plan.first.node},
+               .nodes = attempt.nodes(),
+               .slots = attempt.slots()};
+
+  job.running += tasks;
+  if (job.runnable()) {
+    lane.jobs.after_start(job);
+  } else {
+    lanes.dequeue(job);
+  }
+  std::ignore = tree.acquire(lane.id, now, placement.slots * tasks);
+  placer.after_start(attempt, tasks, now);
+  placer.after_shrinking(lane);
+}
+
+inline void SchedulerCore::release(Attempt& attempt, Share& share, std::uint32_t tasks) {
+  const Amount each = attempt.amount(share);
+  cluster.give(share.node, tasks == 1 ? each : each * tasks);
+  if (attempt.live != 0) return;
+  unlink(cluster.node(share.node).shares, share);
+  if (attempt.lane->shape->needs_ids) cluster.free_ids(share.node, each, attempt.owner());
+}
+
+void SchedulerCore::release_rare(Attempt& attempt) {
+  // The memory of a very large gang is not kept for the next use.
+  constexpr std::size_t most_kept = 1024;
+  Attempt::Rare& rare = *attempt.rare;
+  for (Share& share : rare.others) release(attempt, share, 1);
+  rare.others.clear();
+  rare.other_slots = 0;
+  rare.stopping = rare.timed_out = 0;
+  if (rare.others.capacity() > most_kept) attempt.rare.reset();
+}
+
+inline void SchedulerCore::vacate(Attempt& attempt, TaskMask mask, std::uint32_t count) {
+  if (attempt.followed()) [[unlikely]] {
+    Attempt::Rare& rare = *attempt.rare;
+    TaskSpan& next = rare.following.front();
+    attempt.set_span(next);
+    attempt.live = 1;
+    if (++next.range.begin == next.range.end) rare.following.erase(rare.following.begin());
+    // A timeout is the task's own; any other stop is for those that follow too.
+    rare.stopping = rare.cause == Outcome::timeout ? 0 : rare.stopping;
+    rare.timed_out = 0;
+    return;
+  }
+  ScheduledJob& job = *attempt.job;
+  Lane& lane = *attempt.lane;
+  attempt.live ^= mask;
+  job.running -= count;
+  if (job.queued()) job.lane->jobs.after_end(job);
+  tree.release({.lane = lane.id, .slots = attempt.slots() * count, .since = attempt.placed}, now);
+  if (lane.shape->beyond_slots && lane.quota != root_quota)
+    tree.remove_held(lane.quota, attempt.total() * count);
+  release(attempt, attempt.share, count);
+  placer.after_release(attempt, count, now);
+  if (attempt.live != 0) return;
+  if (attempt.rare) release_rare(attempt);
+  unlink(job.attempts, attempt);
+  attempts.free(attempt);
+  lanes.leave(lane);
+}
+
+inline void SchedulerCore::end(Attempt& attempt, IndexRange tasks, TaskMask mask, Outcome outcome,
+                               Retry retry) {
+  ScheduledJob& job = *attempt.job;
+  if (outcome == Outcome::succeeded) [[likely]] {
+    job.ledger.succeed(tasks.size());
+    if (job.links) conclude(job, tasks, TaskState::succeeded);
+  } else {
+    end_unsuccessfully(job, attempt.span(tasks, now), outcome, retry);
+  }
+  vacate(attempt, mask, static_cast<std::uint32_t>(tasks.size()));
+  if (!job.queued() || job.lane->lot != nullptr || job.lane->reservations != 0) refresh(job);
+  if (job.links) propagate();
+}
+
+void SchedulerCore::end_unsuccessfully(ScheduledJob& job, const TaskSpan& span, Outcome outcome,
+                                       Retry retry) {
+  const Verdict verdict = job.ledger.end_attempt(span, outcome, retry == Retry::if_any_left);
+  switch (verdict.kind) {
+    case Verdict::Kind::failed:
+      conclude(job, span.range, TaskState::failed);
+      events.push_back(
+          {.kind = SchedulerEvent::Kind::tasks_failed, .cause = outcome, .job = job.id, .tasks = span.range});
+      break;
+    case Verdict::Kind::cancelled:
+      conclude(job, span.range, TaskState::cancelled);
+      break;
+    case Verdict::Kind::delayed: {
+      Pause pause{.job = job.id, .again = verdict.again};
+      pause.again.ready = deadline_after(now, backoff_after(job.backoff, verdict.again.failures));
+      pauses.set(pause.again.ready, pause, [&](const Pause& other) { return matters(other); });
+      break;
+    }
+    case Verdict::Kind::succeeded:
+    case Verdict::Kind::requeued:
+      break;
+  }
+}
+
+void SchedulerCore::ask_to_stop(Attempt& attempt, TaskMask tasks, Outcome cause) {
+  Attempt::Rare& rare = attempt.ensure_rare();
+  const TaskMask fresh = tasks & ~rare.stopping;
+  const bool only_timed_out = rare.stopping == 0 || rare.cause == Outcome::timeout;
+  // The first cause stands, except that a cancel overrides a preemption or a loss.
+  if (only_timed_out || cause == Outcome::cancelled ||
+      (fresh != 0 && cause == Outcome::lost && rare.cause != Outcome::cancelled))
+    rare.cause = cause;
+  if (cause == Outcome::timeout) rare.timed_out |= fresh;
+  rare.stopping |= fresh;
+  const bool news_for_followers = attempt.followed() && only_timed_out && cause != Outcome::timeout;
+  for_each_run(attempt.first, news_for_followers ? tasks : fresh, [&](IndexRange run) {
+    events.push_back({.kind = SchedulerEvent::Kind::stop,
+                      .cause = cause,
+                      .job = attempt.job->id,
+                      .tasks = run,
+                      .placement = attempt.id});
+  });
+}
+
+bool SchedulerCore::matters(const Timeout& timeout) const {
+  const Attempt* const attempt = attempts.find(timeout.placement);
+  return attempt != nullptr && attempt->number == timeout.attempt &&
+         (attempt->live_in(timeout.tasks) & ~attempt->stopping()) != 0;
+}
+
+bool SchedulerCore::matters(const Pause& pause) const {
+  const ScheduledJob* const paused = jobs.find(pause.job);
+  return paused != nullptr && !paused->ledger.stopped();
+}
+
+void SchedulerCore::fire_deadlines() {
+  while (timeouts.any_due(now)) {
+    const Timeout timeout = timeouts.pop();
+    if (!matters(timeout)) continue;
+    Attempt& late = *attempts.find(timeout.placement);
+    ask_to_stop(late, late.live_in(timeout.tasks), Outcome::timeout);
+  }
+  while (pauses.any_due(now)) {
+    const Pause pause = pauses.pop();
+    if (!matters(pause)) continue;
+    job(pause.job).ledger.release(pause.again);
+    refresh(job(pause.job));
+  }
+}
+
+namespace {
+
+Outcome outcome_that_counts(const Attempt& attempt, TaskMask task, Outcome reported) {
+  if (reported == Outcome::succeeded || (attempt.stopping() & task) == 0) return reported;
+  return (attempt.rare->timed_out & task) != 0 ? Outcome::timeout : attempt.rare->cause;
+}
+
+// Task by task, for a report that has gaps, stopped tasks or tasks that follow on.
+[[gnu::noinline]] std::optional<Outcome> report_each(SchedulerCore& core, PlacementId id, IndexRange tasks,
+                                                     Outcome outcome, Retry retry) {
+  std::optional<Outcome> counted;
+  for (Attempt* attempt = core.attempts.find(id); attempt != nullptr; attempt = core.attempts.find(id)) {
+    const TaskMask named = attempt->live_in(tasks);
+    if (named == 0) break;
+    const TaskMask task = named & ~(named - 1);
+    const TaskIndex index = attempt->first + static_cast<TaskIndex>(std::countr_zero(task));
+    tasks.begin = index + 1;
+    counted = outcome_that_counts(*attempt, task, outcome);
+    core.end(*attempt, {index, index + 1}, task, *counted, retry);
+  }
+  return counted;
+}
+
+// Whether the room that a placement holds would go to its own job again.
+bool would_get_it_again(SchedulerCore& core, const Attempt& attempt) {
+  const ScheduledJob& job = *attempt.job;
+  const Lane& lane = *attempt.lane;
+  if (attempt.stopping() != 0 || job.lane != &lane || job.running > job.ledger.parallelism()) return false;
+  bool up = true;
+  attempt.for_each_share(
+      [&](const Share& share) { up = up && core.cluster.node(share.node).state == NodeState::up; });
+  if (!up || core.tree.over_limit(lane.id) || !core.placer.reservations().empty()) return false;
+  if (core.lanes.parked() > (lane.lot != nullptr ? 1U : 0U)) return false;
+  if (!lane.jobs.empty() && lane.jobs.front().running < job.running) return false;
+
+  // The room is given back in thought. That also charges the lane for it so far.
+  core.tree.release({.lane = lane.id, .slots = attempt.slots(), .since = attempt.placed}, core.now);
+  const Lane* const best = core.lanes.next();
+  std::ignore = core.tree.acquire(lane.id, core.now, attempt.slots());
+  return best == nullptr || best == &lane || best->rank < lane.rank;
+}
+
+}  // namespace
+}  // namespace drover::detail
+
+namespace drover {
+
+using detail::Attempt;
+using detail::SchedulerCore;
+using detail::TaskSpan;
+
+std::span<Placement> Scheduler::place(std::span<Placement> out, Instant now, std::uint32_t most_tasks_each) {
+  SchedulerCore& core = *core_;
+  core.advance(now);
+  if (core.timeouts.any_due(core.now) || core.pauses.any_due(core.now)) core.fire_deadlines();
+  most_tasks_each = std::min(most_tasks_each, most_tasks_in_a_placement);
+  std::size_t used = 0;
+  for (; used < out.size(); ++used) {
+    detail::Lane* const lane = core.placer.choose(core.now);
+    if (lane == nullptr) break;
+    core.start(*lane, most_tasks_each, out[used]);
+  }
+  if (std::vector<detail::Victim>& victims = core.placer.victims(); !victims.empty()) [[unlikely]] {
+    for (const detail::Victim& victim : victims)
+      core.ask_to_stop(*victim.attempt, victim.task, Outcome::preempted);
+    victims.clear();
+  }
+  return out.first(used);
+}
+
+void Scheduler::started(PlacementId placement, IndexRange tasks, Instant now) {
+  SchedulerCore& core = *core_;
+  core.advance(now);
+  const Attempt* const attempt = core.attempts.find(placement);
+  if (attempt == nullptr || attempt->job->timeout == forever) return;
+  core.timeouts.set(detail::deadline_after(core.now, attempt->job->timeout),
+                    {.placement = placement, .tasks = tasks, .attempt = attempt->number},
+                    [&](const SchedulerCore::Timeout& other) { return core.matters(other); });
+}
+
+std::optional<Outcome> Scheduler::report(PlacementId placement, IndexRange tasks, Outcome outcome,
+                                         Instant now, Retry retry) {
+  SchedulerCore& core = *core_;
+  Attempt* const attempt = core.attempts.find(placement);
+  if (attempt == nullptr) return std::nullopt;
+  core.advance(now);
+
+  const TaskIndex offset = tasks.begin - attempt->first;
+  const TaskCount count = tasks.size();
+  if ((offset | (count - 1)) < most_tasks_in_a_placement && offset + count <= most_tasks_in_a_placement) {
+    const detail::TaskMask mask = ~detail::TaskMask{0} >> (most_tasks_in_a_placement - count) << offset;
+    if ((attempt->live & ~attempt->stopping() & mask) == mask) {
+      core.end(*attempt, tasks, mask, outcome, retry);
+      return outcome;
+    }
+  }
+  return detail::report_each(core, placement, tasks, outcome, retry);
+}
+
+std::optional<Placement> Scheduler::follow_on(PlacementId placement, Count most, Instant now) {
+  SchedulerCore& core = *core_;
+  core.advance(now);
+  Attempt* const attempt = core.attempts.find(placement);
+  if (attempt == nullptr || most == 0U || !attempt->job->ledger.has_ready()) return std::nullopt;
+  if (attempt->tasks() != 1) throw Misuse("tasks can follow only on a placement of one task");
+  if (!detail::would_get_it_again(core, *attempt)) return std::nullopt;
+
+  detail::ScheduledJob& job = *attempt->job;
+  const TaskSpan span = attempt->ensure_rare().following.emplace_back(job.ledger.take(most));
+  attempt->rare->stopping = attempt->rare->timed_out = 0;
+  core.refresh(job);
+  return Placement{.id = placement,
+                   .job = job.id,
+                   .tasks = span.range,
+                   .ready = std::max(span.ready, job.unblocked),
+                   .attempt = span.attempt,
+                   .node = NodeId{attempt->share.node},
+                   .nodes = attempt->nodes(),
+                   .slots = attempt->slots()};
+}
+
+void Scheduler::give_back(PlacementId placement, TaskIndex first, Instant now) {
+  SchedulerCore& core = *core_;
+  core.advance(now);
+  Attempt* const attempt = core.attempts.find(placement);
+  if (attempt == nullptr) return;
+  detail::ScheduledJob& job = *attempt->job;
+  const auto unstart = [&](const TaskSpan& span) {
+    if (job.ledger.stopped()) core.conclude(job, span.range, TaskState::cancelled);
+    job.ledger.give_back(span);
+  };
+
+  std::vector<TaskSpan>& following = attempt->ensure_rare().following;
+  const auto has_first = [&](const TaskSpan& span) {
+    return span.range.begin <= first && first < span.range.end;
+  };
+  const bool from_current = attempt->tasks() == 1 && attempt->live_in({first, first + 1}) != 0;
+  if (!from_current && std::ranges::none_of(following, has_first)) return;
+  for (bool reached = false; !reached && !following.empty();) {
+    TaskSpan tail = following.back();
+    reached = has_first(tail);
+    if (reached) tail.range.begin = first;
+    following.back().range.end = tail.range.begin;
+    if (following.back().range.empty()) following.pop_back();
+    unstart(tail);
+  }
+  if (from_current) {
+    unstart(attempt->span({first, first + 1}, core.now));
+    core.vacate(*attempt, attempt->live, 1);
+  }
+  core.refresh(job);
+  core.propagate();
+}
+
+std::optional<Instant> Scheduler::next_deadline() const {
+  const auto matters = [&](const auto& subject) { return core_->matters(subject); };
+  const Instant next = std::min(core_->timeouts.next(matters), core_->pauses.next(matters));
+  if (next == detail::never) return std::nullopt;
+  return next;
+}
+
+}  // namespace drover

@@ -1,0 +1,163 @@
+// The lanes of a Scheduler, the shapes that they share, and where each waits.
+// A lane with a job that could start is either wanting in the ShareTree, or parked with the cause that keeps
+// it from starting, where it costs nothing until that cause changes.
+#pragma once
+
+#include <drover/scheduler.hpp>
+
+#include <map>
+#include <memory_resource>
+#include <vector>
+
+#include "scheduler/scheduled_job.hpp"
+#include "scheduler/shape.hpp"
+#include "scheduler/share_tree.hpp"
+
+namespace drover::detail {
+
+inline constexpr Instant never = Instant::max();
+
+/// Parked lanes, in no order.
+using Lot = std::vector<Lane*>;
+
+struct LaneKey {
+  Duration estimate{};
+  ShareTree::Rank rank = 0;
+  QuotaId quota{};
+
+  friend auto operator<=>(const LaneKey&, const LaneKey&) = default;
+};
+
+struct Lane : LaneKey {
+  [[nodiscard]] bool before(const Lane& other) const {
+    return rank != other.rank ? rank > other.rank : parked_turn < other.parked_turn;
+  }
+  /// No more than the tasks that it could start, were there room.
+  [[nodiscard]] TaskCount runnable_at_least() const {
+    return jobs.empty() ? 0 : jobs.front().runnable_tasks() + jobs.size() - 1;
+  }
+
+  LaneId id{};
+  SharedShape* shape = nullptr;
+  JobQueue jobs;
+  /// Jobs, queued or not, and live placements. The lane goes with the last.
+  std::uint32_t users = 0;
+
+  std::uint32_t reservations = 0;
+  /// When it first claimed the quotas that it claims, or 0.
+  std::uint64_t claim_turn = 0;
+  /// By its oldest reservation.
+  Instant expected_start = never;
+
+  /// Where it is parked, if it is.
+  Lot* lot = nullptr;
+  std::uint32_t place_in_lot = 0;
+  /// A parked lane may stand in a line as well.
+  IntrusiveHeap<Lane>* line = nullptr;
+  std::uint32_t position = not_in_heap;
+  std::uint64_t parked_turn = 0;
+};
+
+struct SharedShape : Shape {
+  explicit SharedShape(std::pmr::memory_resource* memory) : lanes(memory) {}
+
+  /// Known not to fit in the free room.
+  bool blocked = false;
+  /// Lanes that are wanting, and lanes that have a queued job.
+  std::uint32_t wanting = 0;
+  std::uint32_t busy = 0;
+  /// Unfinished jobs.
+  std::uint64_t users = 0;
+  /// The shortest estimate first.
+  std::pmr::map<LaneKey, Lane> lanes;
+  Lot parked;
+  /// Blocked shapes that need at least as much, and so can't fit while this one does not.
+  std::vector<SharedShape*> larger;
+  /// If it fits in room that is withheld: no task that ends later than this may have that room.
+  Instant window{};
+};
+
+class Lanes {
+ public:
+  Lanes(ShareTree& tree, Cluster& cluster, Policy policy) : tree_(tree), cluster_(cluster), policy_(policy) {}
+
+  /// Null if no pool could hold it.
+  [[nodiscard]] SharedShape* intern(const Ask& ask);
+  /// A pool was added. No shape may be blocked.
+  void refit_shapes();
+  /// Whether most shapes are unused. They are kept for a while, since the next job often asks for the same.
+  [[nodiscard]] bool needs_sweep() const { return shapes_.size() > sweep_at_; }
+  /// No shape may be blocked.
+  void sweep_shapes();
+
+  /// Gives the job a lane if it has none, and queues it there.
+  void enqueue(ScheduledJob& job) {
+    if (job.lane == nullptr) join(job);
+    Lane& lane = *job.lane;
+    lane.jobs.push(job);
+    if (lane.jobs.size() != 1) return;
+    ++lane.shape->busy;
+    tree_.want(lane.id);
+    count_wanting(*lane.shape, +1);
+  }
+  void dequeue(ScheduledJob& job) {
+    Lane& lane = *job.lane;
+    lane.jobs.erase(job);
+    if (!lane.jobs.empty()) return;
+    --lane.shape->busy;
+    if (lane.lot != nullptr) {
+      unpark(lane);
+    } else {
+      tree_.unwant(lane.id);
+      count_wanting(*lane.shape, -1);
+    }
+  }
+  /// One of its users is done with the lane.
+  void leave(Lane& lane) {
+    if (--lane.users == 0) remove(lane);
+  }
+
+  /// The best wanting lane whose quotas have a free slot, or null.
+  [[nodiscard]] Lane* next() const {
+    const std::optional<LaneId> id = tree_.next();
+    return id ? by_id_[static_cast<std::size_t>(*id)] : nullptr;
+  }
+  /// Whether some wanting lane has a shape that is not known to be blocked.
+  [[nodiscard]] bool any_hopeful() const { return hopeful_ != 0; }
+  [[nodiscard]] std::uint32_t parked() const { return parked_; }
+  void set_blocked(SharedShape& shape, bool blocked);
+
+  /// The lane must be wanting.
+  void park(Lane& lane, Lot& lot, IntrusiveHeap<Lane>* line = nullptr);
+  /// It does nothing to a lane that is not parked.
+  void wake(Lane& lane);
+  void wake_all(Lot& lot) {
+    while (!lot.empty()) wake(*lot.back());
+  }
+
+  void audit() const;
+
+ private:
+  static constexpr std::size_t spare_shapes = 1024;
+
+  void join(ScheduledJob& job);
+  void remove(Lane& lane);
+  void unpark(Lane& lane);
+  void count_wanting(SharedShape& shape, int change) {
+    shape.wanting += static_cast<std::uint32_t>(change);
+    if (!shape.blocked) hopeful_ += static_cast<std::uint32_t>(change);
+  }
+
+  ShareTree& tree_;
+  Cluster& cluster_;
+  Policy policy_;
+  std::pmr::unsynchronized_pool_resource lane_memory_;
+  std::map<Ask, SharedShape> shapes_;
+  std::size_t sweep_at_ = spare_shapes;
+  std::vector<Lane*> by_id_;
+  std::uint32_t hopeful_ = 0;
+  std::uint32_t parked_ = 0;
+  std::uint64_t parked_turns_ = 0;
+};
+
+}  // namespace drover::detail

@@ -1,0 +1,204 @@
+#include "scheduler/placer.hpp"
+
+namespace drover::detail {
+namespace {
+
+const Lane* first_in(const IntrusiveHeap<Lane>& line) { return line.empty() ? nullptr : &line.top(); }
+
+}  // namespace
+
+Placer::Placer(ShareTree& tree, Cluster& cluster, Lanes& lanes, const AttemptTable& attempts, Policy policy)
+    : tree_(tree),
+      cluster_(cluster),
+      lanes_(lanes),
+      policy_(policy),
+      forecaster_(cluster, tree, attempts),
+      reservations_(cluster, lanes, forecaster_, policy),
+      quota_claims_(tree, lanes, forecaster_),
+      blocked_(cluster, lanes, reservations_),
+      preemption_(cluster, reservations_) {}
+
+Lane* Placer::choose_among_blocked(Instant now) {
+  for (;;) {
+    if (!settled()) settle(now);
+    if (unreserved_.empty()) vacancy_ = false;
+    if (vacancy_) lanes_.wake(unreserved_.top());
+
+    Lane* lane = lanes_.next();
+    const auto outranks_next = [&](const Lane& other) { return lane == nullptr || other.rank >= lane->rank; };
+    if (const HeldRoom* const ripe = reservations_.ripest()) {
+      if (outranks_next(*ripe->lane)) {
+        lane = ripe->lane;
+        reservations_.drop(*ripe);
+      }
+    } else {
+      const bool hopeful = lanes_.any_hopeful() && cluster_.free_slots() != 0;
+      if (lane != nullptr && !hopeful && !preemption_.threatens(*lane) && !reservations_.any_below(*lane))
+        lane = nullptr;
+      if (Lane* const borrower = best_borrower(now); borrower != nullptr && outranks_next(*borrower)) {
+        if (borrow(*borrower, now)) return borrower;
+        continue;
+      }
+      if (lane == nullptr) return nullptr;
+    }
+
+    const Try result = try_lane(*lane, now);
+    if (result != Try::set_aside) return result == Try::starts ? lane : nullptr;
+  }
+}
+
+void Placer::settle(Instant now) {
+  if (gained_ != 0) reservations_.update(gained_, std::array{first_in(unreserved_), first_in(narrow_)}, now);
+  const PoolSet freed = reservations_.take_freed();
+  vacancy_ = vacancy_ || freed != 0;
+  blocked_.retry(std::exchange(gained_, 0) | freed, now);
+  lanes_.wake_all(restless_);
+}
+
+Placer::Try Placer::try_lane(Lane& lane, Instant now) {
+  SharedShape& shape = *lane.shape;
+  const std::optional<QuotaId> lacking = quota_lacks_room(lane, now);
+  // Room that a dropped reservation has just freed is not yet reflected in `blocked`.
+  const bool may_fit = !shape.blocked || !settled();
+  if (!lacking && may_fit && plan_task(cluster_, shape, *budget_, plan_)) return Try::starts;
+
+  if (!shape.feasible(cluster_) || (lacking && tree_.too_small_for(lane.quota, shape.demand))) {
+    lanes_.park(lane, infeasible_);
+  } else if (lacking) {
+    quota_claims_.wait(lane, *lacking);
+  } else if (budget_ != &no_budget && may_fit && has_room(cluster_, shape)) {
+    quota_claims_.drop(lane);
+    lanes_.park(lane, restless_);
+  } else if (policy_ == Policy::fcfs) {
+    return Try::ends_pass;
+  } else {
+    return wait_for_nodes(lane, now);
+  }
+  return Try::set_aside;
+}
+
+Placer::Try Placer::wait_for_nodes(Lane& lane, Instant now) {
+  SharedShape& shape = *lane.shape;
+  if (reservations_.drop_below(lane)) return Try::set_aside;
+  if (!shape.blocked) {
+    blocked_.block(shape, now);
+    // With one hope fewer the pass may be over, and if the lane can borrow it need not reserve.
+    return Try::set_aside;
+  }
+
+  if (preemption_.threatens(lane) && preempt(lane, now)) return Try::set_aside;
+  if (shape.narrow) {
+    lanes_.park(lane, shape.parked, &narrow_);
+  } else if (may_reserve(lane) && reservations_.reserve(lane, now)) {
+    // A lane with running tasks gets quota back when they end.
+    if (tree_.held_slots(lane.id) == 0) quota_claims_.claim_all(lane);
+  } else if (lane.reservations != 0) {
+    lanes_.park(lane, shape.parked);
+  } else {
+    lanes_.park(lane, shape.parked, &unreserved_);
+    vacancy_ = false;
+  }
+  return Try::set_aside;
+}
+
+// Beyond its first reservation, a lane holds room only for what its quotas and its share would let it run.
+bool Placer::may_reserve(const Lane& lane) const {
+  if (!reservations_.allows(lane)) return false;
+  if (lane.reservations == 0) return true;
+  const Shape& shape = *lane.shape;
+  const Amount wanted = shape.demand * (lane.reservations + 1);
+  std::uint64_t slots = 0;
+  for (const Fit& fit : shape.fits) slots += std::uint64_t{cluster_.pool(fit.pool).nodes_up} * fit.node_slots;
+  return budget_->covers(wanted) && static_cast<double>(tree_.held_slots(lane.id) + wanted.slots) <=
+                                        tree_.fraction_due(lane.id) * static_cast<double>(slots);
+}
+
+// Returns whether it made a reservation, after which the lane may want another.
+bool Placer::preempt(Lane& lane, Instant now) {
+  std::optional<std::vector<Victim>> chosen;
+  if (lane.shape->narrow) {
+    TaskCount tasks = 0;
+    for (const ScheduledJob* const job : lane.jobs.heap().items()) tasks += job->runnable_tasks();
+    chosen = preemption_.for_narrow(lane, std::min(tasks, budget_->slots));
+  } else if (may_reserve(lane)) {
+    chosen = preemption_.for_wide(lane, now);
+    if (chosen) quota_claims_.claim_all(lane);
+  }
+  if (!chosen) return false;
+  victims_.insert(victims_.end(), chosen->begin(), chosen->end());
+  return !lane.shape->narrow;
+}
+
+// Of the lanes whose task would end within the window of its shape: the highest rank, then the fewest slots
+// held.
+Lane* Placer::best_borrower(Instant now) {
+  Lane* best = nullptr;
+  for (SharedShape* const shape : blocked_.borrowers()) {
+    if (shape->window <= now) continue;
+    for (auto& [key, lane] : shape->lanes) {
+      if (key.estimate > shape->window - now) break;
+      if (lane.jobs.empty() || lane.lot == &restless_) continue;
+      const bool better = best == nullptr || lane.rank > best->rank ||
+                          (lane.rank == best->rank && tree_.held_slots(lane.id) < tree_.held_slots(best->id));
+      if (better && !quota_lacks_room(lane, now)) best = &lane;
+    }
+  }
+  return best;
+}
+
+bool Placer::borrow(Lane& lane, Instant now) {
+  SharedShape& shape = *lane.shape;
+  const Instant end = now + lane.estimate;
+  // Tasks have started since the window was worked out.
+  shape.window = reservations_.window(shape, now);
+  if (end > shape.window) return false;
+
+  reservations_.lend(shape, end);
+  if (!quota_lacks_room(lane, now) && plan_task(cluster_, shape, *budget_, plan_)) return true;
+  reservations_.refresh_stale(now);
+  lanes_.wake(lane);
+  quota_claims_.drop(lane);
+  lanes_.park(lane, restless_);
+  return false;
+}
+
+std::uint32_t Placer::batch_size(const Lane& lane, std::uint32_t most) const {
+  const Fit& fit = *plan_.fit;
+  const Pool& pool = cluster_.pool(fit.pool);
+  const bool out_of_turn = lanes_.next() != &lane;
+  if (out_of_turn || (pool.spec.fill == Fill::spread && pool.nodes_up > 1)) return 1;
+  const Amount& free = cluster_.node(plan_.first.node).free;
+  const std::uint64_t slots = std::min({pool.free_slots, pool.slot_cap, budget_->slots});
+  std::uint64_t tasks = std::min(free.slots, slots) / fit.least.slots;
+  if (lane.shape->beyond_slots) tasks = std::min(tasks, free.within(*budget_).times(fit.least));
+
+  // Half of what is due, so that batches shrink as the room runs out and the last slots even the shares.
+  const double due = tree_.fraction_due(lane.id) / static_cast<double>(lane.jobs.size());
+  if (due < 1) {
+    const std::uint64_t room = slots / fit.least.slots;
+    tasks = std::min(tasks, static_cast<std::uint64_t>(static_cast<double>(room) * due / 2));
+  }
+  return static_cast<std::uint32_t>(std::clamp<std::uint64_t>(tasks, 1, most));
+}
+
+void Placer::note_gain(const Attempt& attempt) {
+  const std::size_t pool = cluster_.node(attempt.share.node).pool;
+  gained_ |= pool_bit(pool);
+  if (reservations_.claims_nodes_in(pool))
+    attempt.for_each_share([&](const Share& share) { reservations_.note_release(share.node); });
+}
+
+void Placer::trim_claims(Lane& lane) {
+  while (lane.reservations > lane.runnable_at_least()) reservations_.drop_newest(lane);
+  if (lane.jobs.empty()) quota_claims_.drop(lane);
+}
+
+void Placer::start_over() {
+  reservations_.drop_all();
+  quota_claims_.reset();
+  blocked_.unblock_all();
+  lanes_.wake_all(infeasible_);
+  lanes_.wake_all(restless_);
+}
+
+}  // namespace drover::detail

@@ -1,0 +1,118 @@
+// Decides what starts next, and where. The best lane starts if it fits. If it does not, it reserves room or
+// preempts, is parked with its cause, and the next best is tried. The pass ends as soon as every wanting lane
+// is known not to fit, so it never walks a backlog.
+#pragma once
+
+#include <vector>
+
+#include "scheduler/blocked_shapes.hpp"
+#include "scheduler/forecast.hpp"
+#include "scheduler/lanes.hpp"
+#include "scheduler/planner.hpp"
+#include "scheduler/preemption.hpp"
+#include "scheduler/quota_claims.hpp"
+#include "scheduler/reservations.hpp"
+
+namespace drover::detail {
+
+class Placer {
+ public:
+  Placer(ShareTree& tree, Cluster& cluster, Lanes& lanes, const AttemptTable& attempts, Policy policy);
+
+  /// The lane that is to start a task as `plan()` says, or null. The caller must start it.
+  [[nodiscard]] Lane* choose(Instant now) {
+    if (calm()) [[likely]] {
+      Lane* const best = lanes_.next();
+      if (best == nullptr || (cluster_.free_slots() == 0 && !preemption_.threatens(*best))) return nullptr;
+      if (!best->shape->blocked && !quota_lacks_room(*best, now) &&
+          plan_task(cluster_, *best->shape, *budget_, plan_))
+        return best;
+    }
+    return choose_among_blocked(now);
+  }
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+  /// How many tasks, up to `most`, the chosen lane may start at once without passing its share.
+  [[nodiscard]] std::uint32_t batch_size(const Lane& lane, std::uint32_t most) const;
+  /// Tasks that `choose` wants stopped. The caller clears it.
+  [[nodiscard]] std::vector<Victim>& victims() { return victims_; }
+
+  void after_start(const Attempt& attempt, std::uint32_t tasks, Instant now) {
+    forecaster_.add(attempt, tasks);
+    if (attempt.lane->claim_turn != 0) quota_claims_.drop(*attempt.lane);
+    if (!reservations_.empty()) reservations_.after_start(plan_.fit->pool, now);
+  }
+  void after_release(const Attempt& attempt, std::uint32_t tasks, Instant now) {
+    forecaster_.remove(attempt, tasks);
+    if (quota_claims_.in_use()) quota_claims_.after_release(attempt.lane->quota, now);
+    if (!reservations_.empty() || !blocked_.empty() || !restless_.empty()) note_gain(attempt);
+  }
+  /// The lane may have fewer tasks to start than it holds room for.
+  void after_shrinking(Lane& lane) {
+    if ((lane.reservations | lane.claim_turn) != 0) [[unlikely]]
+      trim_claims(lane);
+  }
+  /// The lane has more tasks to start, which it may preempt for.
+  void after_growing(Lane& lane) {
+    if (preemption_.threatens(lane)) lanes_.wake(lane);
+  }
+  /// Nodes or limits have changed. Drops all held room and wakes every lane.
+  void start_over();
+
+  /// With nothing running: whether `choose` has yet to try something that could start.
+  [[nodiscard]] bool may_start_more() const {
+    return !settled() || (lanes_.next() != nullptr && lanes_.any_hopeful() && cluster_.free_slots() != 0);
+  }
+  [[nodiscard]] Preemption& preemption() { return preemption_; }
+  [[nodiscard]] Reservations& reservations() { return reservations_; }
+  [[nodiscard]] QuotaClaims& quota_claims() { return quota_claims_; }
+
+ private:
+  enum class Try : std::uint8_t { starts, set_aside, ends_pass };
+
+  [[nodiscard]] bool settled() const { return gained_ == 0 && !reservations_.any_freed(); }
+  [[nodiscard]] bool calm() const { return settled() && reservations_.empty() && !vacancy_; }
+  [[nodiscard]] std::optional<QuotaId> quota_lacks_room(const Lane& lane, Instant now) {
+    budget_ = lane.quota == root_quota ? &no_budget : &quota_budget_;
+    return lane.quota == root_quota ? std::nullopt : quota_claims_.check(lane, now, quota_budget_);
+  }
+
+  [[nodiscard]] Lane* choose_among_blocked(Instant now);
+  void settle(Instant now);
+  [[nodiscard]] Try try_lane(Lane& lane, Instant now);
+  [[nodiscard]] Try wait_for_nodes(Lane& lane, Instant now);
+  [[nodiscard]] Lane* best_borrower(Instant now);
+  [[nodiscard]] bool borrow(Lane& lane, Instant now);
+  [[nodiscard]] bool preempt(Lane& lane, Instant now);
+  [[nodiscard]] bool may_reserve(const Lane& lane) const;
+  void note_gain(const Attempt& attempt);
+  void trim_claims(Lane& lane);
+
+  ShareTree& tree_;
+  Cluster& cluster_;
+  Lanes& lanes_;
+  Policy policy_;
+  // Pools in which tasks have ended since the blocked shapes and the reservations were last looked at.
+  PoolSet gained_ = 0;
+  // A reservation has ended, and no lane has been refused one since.
+  bool vacancy_ = false;
+  const Amount* budget_ = &no_budget;
+  Amount quota_budget_;
+  Plan plan_;
+  std::vector<Victim> victims_;
+
+  Forecaster forecaster_;
+  Reservations reservations_;
+  QuotaClaims quota_claims_;
+  BlockedShapes blocked_;
+  Preemption preemption_;
+  // Lanes that wait for more nodes or a higher limit.
+  Lot infeasible_;
+  // Lanes that fit the nodes and fit their quotas, but not both at once. Any release wakes them.
+  Lot restless_;
+  // Of the lanes that are parked on their shape: those that were refused a reservation, and those that need
+  // none.
+  IntrusiveHeap<Lane> unreserved_;
+  IntrusiveHeap<Lane> narrow_;
+};
+
+}  // namespace drover::detail

@@ -1,0 +1,53 @@
+// Chooses the tasks to stop so that a lane of higher priority can start: the lowest priority first, then
+// those that have run for the shortest time, and none whose room would not be used.
+#pragma once
+
+#include <set>
+#include <vector>
+
+#include "scheduler/attempt.hpp"
+#include "scheduler/reservations.hpp"
+
+namespace drover::detail {
+
+struct Victim {
+  Attempt* attempt = nullptr;
+  /// One bit.
+  TaskMask task = 0;
+};
+
+class Preemption {
+ public:
+  Preemption(const Cluster& cluster, Reservations& reservations)
+      : cluster_(cluster), reservations_(reservations) {}
+
+  /// An unfinished job that may be preempted. It must be removed before its priority changes.
+  void add(ScheduledJob& job) { jobs_.insert(&job); }
+  void remove(ScheduledJob& job) { jobs_.erase(&job); }
+  [[nodiscard]] bool threatens(const Lane& lane) const {
+    return !jobs_.empty() && (*jobs_.begin())->priority < lane.rank;
+  }
+
+  /// Victims whose slots are enough for `tasks` more of a narrow lane, or for as many as can be.
+  [[nodiscard]] std::vector<Victim> for_narrow(const Lane& lane, TaskCount tasks) const;
+  /// Victims for one task, whose room it reserves so that they can't come back first. Nothing if none will
+  /// do.
+  [[nodiscard]] std::optional<std::vector<Victim>> for_wide(Lane& lane, Instant now);
+
+ private:
+  struct LowestFirst {
+    bool operator()(const ScheduledJob* a, const ScheduledJob* b) const {
+      return std::tie(a->priority, b->id) < std::tie(b->priority, a->id);
+    }
+  };
+
+  [[nodiscard]] std::vector<Victim> candidates(const Lane& lane, PoolSet pools) const;
+  [[nodiscard]] bool choose_nodes(const Shape& shape, const Fit& fit, std::vector<Victim>& victims,
+                                  std::vector<Plan::Part>& parts) const;
+
+  const Cluster& cluster_;
+  Reservations& reservations_;
+  std::set<ScheduledJob*, LowestFirst> jobs_;
+};
+
+}  // namespace drover::detail
