@@ -109,7 +109,8 @@ class Dispatcher {
   [[nodiscard]] std::optional<JobResult> wait_for(Duration limit);
 
   /// Ends all jobs, stops the threads and returns the totals. From its start only tasks and callbacks may
-  /// submit; others get `Misuse`. Not for tasks or callbacks. `cancel` may cut short another thread's `drain`.
+  /// submit; others get `Misuse`. Not for tasks or callbacks. `cancel` may cut short another thread's
+  /// `drain`.
   JobResult shutdown(Shutdown how = Shutdown::drain);
 
   [[nodiscard]] Snapshot snapshot() const;

@@ -19,6 +19,8 @@ enum class WaitCause : std::uint8_t {
   open,
   after,
   after_each,
+  /// For other tasks of the same graph.
+  graph,
   backoff,
   parallelism,
   quota,

@@ -1,0 +1,24 @@
+target_sources(drover PRIVATE
+  batch.cpp
+  broker.cpp
+  closure_source.cpp
+  conclude.cpp
+  cpu_limit.cpp
+  dispatcher.cpp
+  engine.cpp
+  graph_source.cpp
+  graph_store.cpp
+  inspect.cpp
+  job.cpp
+  job_core.cpp
+  platform.cpp
+  runner.cpp
+  segment.cpp
+  shard.cpp
+  timers.cpp
+  trace.cpp
+  wait_graph.cpp
+  wait_histogram.cpp
+  waiting.cpp
+  workers.cpp
+)

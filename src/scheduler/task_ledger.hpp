@@ -101,6 +101,11 @@ class TaskLedger {
     if (front_.range.empty() && ready_ != 0) advance();
     return span;
   }
+  /// Counts held tasks as taken: a graph runs those that become ready without asking the ledger first.
+  void take_held(TaskCount count) {
+    (stop_ == Stop::none ? held_ : stopped_count()) -= count;
+    taken_ += count;
+  }
   /// Returns taken tasks that never started to the front.
   void give_back(const TaskSpan& span);
   void succeed(TaskCount count) {

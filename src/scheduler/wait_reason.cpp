@@ -76,6 +76,8 @@ std::string cause_text(const WaitReason& reason) {
       return "the job comes after " + jobs;
     case WaitCause::after_each:
       return "each comes after its task of " + jobs;
+    case WaitCause::graph:
+      return "each comes after tasks of the graph that have not ended";
     case WaitCause::backoff:
       return "backing off before a retry";
     case WaitCause::parallelism:

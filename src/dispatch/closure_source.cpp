@@ -1,0 +1,262 @@
+#include "dispatch/closure_source.hpp"
+
+#include <bit>
+
+#include "dispatch/conclude.hpp"
+#include "dispatch/engine.hpp"
+
+namespace drover::detail {
+namespace {
+
+// One spare bit, so that the ranges of two pages never touch and merge.
+constexpr std::size_t page_shift = Segment::cell_bits + 1;
+
+std::uint32_t page_of(TaskIndex index) { return static_cast<std::uint32_t>(index >> page_shift); }
+std::size_t cell_of(TaskIndex index) { return index & ((TaskIndex{1} << page_shift) - 1); }
+Segment& segment_of(const Frame& frame) { return *static_cast<Segment*>(frame.source_state); }
+
+}  // namespace
+
+// Harvesting takes no lock, so a producer that loses its CPU in the middle of an `add` holds up no slot.
+struct alignas(cache_line) ClosureSource::Stream {
+  // The job knows, or is about to be told, that there may be news.
+  static constexpr std::uint8_t noticed = 1;
+  // A producer is at work. It leaves the stream noticed.
+  static constexpr std::uint8_t writing = 2;
+
+  class Turn {
+   public:
+    explicit Turn(Stream& stream) : stream_(stream), before_(stream.state.exchange(writing)) {
+      while (before_ == writing) [[unlikely]] {
+          back_off_until([&] { return stream.state.load(std::memory_order_relaxed) != writing; });
+          before_ = stream.state.exchange(writing);
+        }
+    }
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    // A turn that has added nothing leaves the stream as it was.
+    ~Turn() { stream_.state.store(after_ | before_, std::memory_order_release); }
+
+    /// Returns whether the job must be told.
+    bool added() {
+      after_ = noticed;
+      return before_ != noticed;
+    }
+
+   private:
+    Stream& stream_;
+    std::uint8_t before_;
+    std::uint8_t after_ = 0;
+  };
+
+  explicit Stream(Segment& first) : writer(first) {}
+
+  Atomic<std::uint8_t> state{0};
+  // Guarded by a turn.
+  bool sealed = false;
+  SegmentWriter writer;
+
+  // Guarded by the job's lock: the page of the oldest segment that may have unharvested cells.
+  alignas(cache_line) std::uint32_t page = 0;
+};
+
+ClosureSource::ClosureSource(JobCore& job)
+    : job_(job),
+      engine_(job.engine.shared_from_this()),
+      plain_(!engine_->backlog.bounded() && !engine_->measure_waits) {}
+
+ClosureSource::~ClosureSource() {
+  for (const Atomic<Stream*>& stream : streams_) delete stream.load(std::memory_order_relaxed);
+}
+
+bool ClosureSource::add(const ClosureType& type, void* closure, WhenFull when_full) {
+  const std::size_t shard = shard_of_this_thread();
+  Stream* const stream = streams_[shard].load(std::memory_order_acquire);
+  if (stream == nullptr || !plain_) [[unlikely]]
+    return add_slowly(type, closure, when_full);
+  return append(*stream, shard, type, closure);
+}
+
+bool ClosureSource::add_slowly(const ClosureType& type, void* closure, WhenFull when_full) {
+  const std::size_t shard = shard_of_this_thread();
+  Stream* const stream = stream_for(shard, type);
+  if (stream == nullptr) return refuse();
+  Backlog::Place place(engine_->backlog, when_full);
+  if (!place || !append(*stream, shard, type, closure)) return false;
+  place.keep();
+  return true;
+}
+
+inline bool ClosureSource::append(Stream& stream, std::size_t shard, const ClosureType& type, void* closure) {
+  bool is_news = false;
+  bool sealed = false;
+  {
+    Stream::Turn turn(stream);
+    if (!stream.writer.fits(type)) [[unlikely]] {
+      sealed = stream.sealed;
+      if (!sealed) extend(stream, type);
+    }
+    if (!sealed) {
+      if (!plain_) [[unlikely]]
+        stamp(*stream.writer.segment());
+      stream.writer.write(type, closure);
+      is_news = turn.added();
+    }
+  }
+  if (sealed) [[unlikely]]
+    return refuse();
+  if (is_news) [[unlikely]]
+    tell_job(shard);
+  return true;
+}
+
+Segment& ClosureSource::new_segment(const Segment* before, const ClosureType& type) const {
+  Segment& segment = *Segment::create(job_.memory, before, type);
+  if (engine_->measure_waits) segment.filled_at.resize(segment.bytes / sizeof(Cell));
+  return segment;
+}
+
+void ClosureSource::extend(Stream& stream, const ClosureType& type) const {
+  Segment& full = *stream.writer.segment();
+  Segment& fresh = new_segment(&full, type);
+  stream.writer = SegmentWriter(fresh);
+  full.next.store(&fresh, std::memory_order_release);
+}
+
+void ClosureSource::stamp(Segment& segment) {
+  if (!segment.filled_at.empty())
+    segment.filled_at[segment.filled.load(std::memory_order_relaxed)] = clock_now();
+}
+
+ClosureSource::Stream* ClosureSource::stream_for(std::size_t shard, const ClosureType& type) {
+  const std::scoped_lock lock(job_.lock);
+  if (job_.ledger.closed()) return nullptr;
+  if (streams_[shard].load(std::memory_order_relaxed) == nullptr) {
+    Segment& first = new_segment(nullptr, type);
+    const std::uint32_t page = open_page(first);
+    auto* const stream = new Stream(first);
+    stream->page = page;
+    streams_[shard].store(stream, std::memory_order_release);
+  }
+  return streams_[shard].load(std::memory_order_relaxed);
+}
+
+void ClosureSource::tell_job(std::size_t shard) {
+  job_.lock.lock();
+  if (!job_.ledger.closed()) noticed_ |= 1U << shard;
+  conclude(job_);
+}
+
+bool ClosureSource::refuse() const {
+  const std::scoped_lock lock(job_.lock);
+  if (job_.ledger.stopped()) return false;
+  throw Misuse("can't add to " + job_.label() + ": it is closed");
+}
+
+void ClosureSource::seal() {
+  noticed_ = 0;
+  for (const Atomic<Stream*>& slot : streams_) {
+    Stream* const stream = slot.load(std::memory_order_relaxed);
+    if (stream == nullptr) continue;
+    {
+      const Stream::Turn turn(*stream);
+      stream->sealed = true;
+      stream->writer = {};
+    }
+    harvest(*stream);
+  }
+}
+
+void ClosureSource::collect() {
+  for (std::uint32_t left = noticed_; left != 0; left &= left - 1) {
+    const auto shard = static_cast<std::size_t>(std::countr_zero(left));
+    Stream& stream = *streams_[shard].load(std::memory_order_relaxed);
+    // Whoever adds after this succeeds will tell the job again. If a producer is at work, the bit stays.
+    std::uint8_t state = Stream::noticed;
+    if (stream.state.compare_exchange_strong(state, 0) || state == 0) noticed_ &= ~(1U << shard);
+    harvest(stream);
+  }
+}
+
+void ClosureSource::harvest(Stream& stream) {
+  for (;;) {
+    Page& page = pages_[stream.page];
+    // In this order, since a segment that has a successor is no longer written to.
+    Segment* const next = page.segment->next.load(std::memory_order_acquire);
+    const std::uint32_t filled = page.segment->filled.load(std::memory_order_acquire);
+    const TaskIndex base = TaskIndex{stream.page} << page_shift;
+    if (filled != page.harvested) job_.ledger.add_ready({base + page.harvested, base + filled});
+    page.harvested = filled;
+    if (next == nullptr) return;
+    page.complete = true;
+    free_if_spent(stream.page);
+    stream.page = open_page(*next);
+  }
+}
+
+std::uint32_t ClosureSource::open_page(Segment& segment) {
+  if (free_pages_.empty()) {
+    pages_.push_back({.segment = &segment});
+    return static_cast<std::uint32_t>(pages_.size() - 1);
+  }
+  const std::uint32_t page = free_pages_.back();
+  free_pages_.pop_back();
+  pages_[page] = {.segment = &segment};
+  return page;
+}
+
+void ClosureSource::free_if_spent(std::uint32_t page) {
+  Page& spent = pages_[page];
+  if (!spent.complete || spent.ended != spent.harvested) return;
+  std::exchange(spent.segment, nullptr)->destroy(job_.memory);
+  free_pages_.push_back(page);
+}
+
+void ClosureSource::prepare(Frame& frame) {
+  frame.source_state = pages_[page_of(frame.claimed.begin)].segment;
+}
+
+void ClosureSource::ended(Frame& frame, TaskCount count) {
+  if (count == 0) return;
+  pages_[page_of(frame.claimed.begin)].ended += static_cast<std::uint32_t>(count);
+  free_if_spent(page_of(frame.claimed.begin));
+}
+
+void ClosureSource::record_waits(const Frame& frame, Instant start, WaitHistogram& waits) const {
+  for (TaskIndex index = frame.claimed.begin; index != frame.reached; ++index) {
+    waits.add(start - segment_of(frame).filled_at[cell_of(index)], 1);
+  }
+}
+
+void ClosureSource::run(Frame& frame) {
+  Cell* const cells = segment_of(frame).cells();
+  TaskIndex index = frame.claimed.begin;
+  while (index != frame.claimed.end && frame.start(index)) {
+    Cell& first = cells[cell_of(index)];
+    index = first.type->run(&first, frame, {index, frame.claimed.end});
+  }
+  frame.reached = index;
+}
+
+void ClosureSource::call(Frame& frame, Task task) {
+  segment_of(frame).cells()[cell_of(task.index())].call(task);
+}
+
+void ClosureSource::succeeded(Frame& frame, TaskIndex index) {
+  segment_of(frame).cells()[cell_of(index)].discard();
+}
+
+TaskCount ClosureSource::abandon(Frame& frame, TaskIndex index) {
+  succeeded(frame, index);
+  return 0;
+}
+
+void ClosureSource::discard_all() {
+  for (const Page& page : std::exchange(pages_, {})) {
+    if (page.segment == nullptr) continue;
+    page.segment->discard_closures();
+    page.segment->destroy(job_.memory);
+  }
+}
+
+}  // namespace drover::detail

@@ -1,0 +1,74 @@
+// The closures of an open job. Each shard of threads appends to a stream of its own, with one atomic exchange
+// a closure, and tells the job only of the first since the last harvest. Slots harvest whole ranges.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "dispatch/job_core.hpp"
+#include "dispatch/segment.hpp"
+
+namespace drover::detail {
+
+class ClosureSource final : public TaskSource {
+ public:
+  explicit ClosureSource(JobCore& job);
+  ~ClosureSource() override;
+
+  /// Under no lock. See `Job::add`.
+  bool add(const ClosureType& type, void* closure, WhenFull when_full);
+  /// Under the job's lock. Every `add` either comes before this, and is harvested, or is refused.
+  void seal();
+
+  [[nodiscard]] bool has_more() const override { return noticed_ != 0; }
+  void collect() override;
+  void gather(Frame&, bool) override { collect(); }
+  void prepare(Frame& frame) override;
+  void ended(Frame& frame, TaskCount count) override;
+  void leave(Frame&) override {}
+  void record_waits(const Frame& frame, Instant start, WaitHistogram& waits) const override;
+  void run(Frame& frame) override;
+  void call(Frame& frame, Task task) override;
+  void succeeded(Frame& frame, TaskIndex index) override;
+  TaskCount abandon(Frame& frame, TaskIndex index) override;
+  void discard_all() override;
+
+ private:
+  struct Stream;
+  // A segment as the ledger knows it. A task's index is the number of its page, then that of its cell.
+  struct Page {
+    Segment* segment = nullptr;
+    std::uint32_t harvested = 0;
+    std::uint32_t ended = 0;
+    bool complete = false;
+  };
+
+  bool add_slowly(const ClosureType& type, void* closure, WhenFull when_full);
+  bool append(Stream& stream, std::size_t shard, const ClosureType& type, void* closure);
+  [[nodiscard]] Segment& new_segment(const Segment* before, const ClosureType& type) const;
+  void extend(Stream& stream, const ClosureType& type) const;
+  static void stamp(Segment& segment);
+  Stream* stream_for(std::size_t shard, const ClosureType& type);
+  void tell_job(std::size_t shard);
+  [[nodiscard]] bool refuse() const;
+  void harvest(Stream& stream);
+  std::uint32_t open_page(Segment& segment);
+  void free_if_spent(std::uint32_t page);
+
+  JobCore& job_;
+  // An `add` may still be under way when the job ends and its dispatcher goes.
+  const std::shared_ptr<Engine> engine_;
+  const bool plain_;  // neither bounded nor measured
+  // Set once, under the job's lock. The release pairs with the acquire in `add`.
+  std::array<Atomic<Stream*>, tuning::shards> streams_{};
+
+  // Guarded by the job's lock.
+  alignas(cache_line) std::uint32_t noticed_ = 0;  // a bit for each stream that may have news
+  std::vector<Page> pages_;
+  std::vector<std::uint32_t> free_pages_;
+};
+
+inline ClosureSource& closures_of(JobCore& job) { return static_cast<ClosureSource&>(*job.source); }
+
+}  // namespace drover::detail
