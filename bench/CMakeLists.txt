@@ -39,3 +39,4 @@ function(drover_add_benchmark name)
   drover_use_mimalloc(bench_${name})
 endfunction()
 
+add_subdirectory(dispatch)
