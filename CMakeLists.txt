@@ -39,6 +39,8 @@ if(DROVER_BUILD_BATCH)
   add_subdirectory(src/formats)
   add_subdirectory(src/workload)
   add_subdirectory(src/report)
+  add_subdirectory(src/record)
+  add_subdirectory(src/process)
   add_subdirectory(tools/drover)
 endif()
 

@@ -3,6 +3,16 @@ find_package(CLI11 REQUIRED)
 drover_add_program(drover_command LIBRARIES drover::batch CLI11::CLI11 fmt::fmt SOURCES
   main.cpp
   flags.cpp
+  agent.cpp
+  cancel.cpp
+  jobs.cpp
+  logs.cpp
+  looking.cpp
+  run.cpp
+  run_summary.cpp
+  runs.cpp
+  tasks.cpp
+  why.cpp
 )
 set_target_properties(drover_command PROPERTIES OUTPUT_NAME drover)
 target_compile_definitions(drover_command PRIVATE DROVER_VERSION="${PROJECT_VERSION}")

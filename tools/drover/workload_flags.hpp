@@ -11,6 +11,7 @@ namespace drover::command {
 struct WorkloadFlags {
   std::optional<std::uint32_t> slots;
   Policy policy = Policy::fair;
+  bool policy_given = false;
   bool json = false;
   /// Empty: write none.
   std::string attempts_file;
@@ -20,7 +21,10 @@ struct WorkloadFlags {
                  "Slots of the default pool, used when no file gives one. Default: one for each CPU");
     flags.choice(
         "--policy", {"fair", "fcfs", "easy"},
-        [this](std::size_t index) { policy = static_cast<Policy>(index); },
+        [this](std::size_t index) {
+          policy = static_cast<Policy>(index);
+          policy_given = true;
+        },
         "The order in which tasks start. Default: fair");
     flags.flag("--json", json, "Print the summary as JSON, and nothing else");
     flags.text("--attempts", "FILE", attempts_file, "Write one CSV row for each attempt");

@@ -1,0 +1,23 @@
+target_sources(drover_batch PRIVATE
+  agent.cpp
+  agent_link.cpp
+  channel.cpp
+  command_template.cpp
+  console.cpp
+  descendants.cpp
+  input_lines.cpp
+  leases.cpp
+  local_nodes.cpp
+  output_router.cpp
+  process_tree.cpp
+  progress_bar.cpp
+  protocol.cpp
+  run.cpp
+  run_driver.cpp
+  run_jobs.cpp
+  slot_keeper.cpp
+  task_setting.cpp
+  topology.cpp
+  workload_text.cpp
+)
+target_link_libraries(drover_batch PRIVATE PkgConfig::hwloc)

@@ -1,0 +1,251 @@
+// Follows each lease from its Start to the end of its last task.
+#include "process/leases.hpp"
+
+namespace drover::detail {
+namespace {
+
+// A slot is kept about this much work ahead, so that short tasks don't each wait for a round trip.
+constexpr Duration work_to_queue = std::chrono::milliseconds(20);
+constexpr TaskCount most_queued_tasks = 4096;
+constexpr std::size_t most_queued_input_bytes = std::size_t{256} << 10;
+// What timeout(1) exits with, and so what `retry_on` knows a timeout by.
+constexpr int timeout_exit_code = 124;
+
+Retry retry_rule(const Workload::Job& job, Outcome outcome, std::optional<int> exit_code) {
+  if (job.retry_on.empty() || (outcome != Outcome::failed && outcome != Outcome::timeout))
+    return Retry::if_any_left;
+  const int code = outcome == Outcome::timeout ? timeout_exit_code : exit_code.value_or(-1);
+  return std::ranges::count(job.retry_on, code) != 0 ? Retry::if_any_left : Retry::never;
+}
+
+}  // namespace
+
+Leases::Leases(Plan& plan, RunJobs& jobs, RecordWriter& record, OutputRouter& output, bool queues_ahead)
+    : plan_(plan),
+      scheduler_(plan.scheduler()),
+      jobs_(jobs),
+      record_(record),
+      output_(output),
+      nodes_(plan),
+      queues_ahead_(queues_ahead),
+      paces_(plan.workload().jobs.size()) {}
+
+void Leases::start_tasks(Channel& agent, Instant now) {
+  std::array<Placement, 16> buffer;
+  for (std::size_t count = buffer.size(); count == buffer.size();) {
+    const std::span<Placement> placed = scheduler_.place(buffer, now, 1);
+    for (const Placement& placement : placed) open(placement, agent, now);
+    count = placed.size();
+  }
+  for (const std::uint32_t slot : hungry_) queue_ahead(leases_[slot], agent, now);
+  hungry_.clear();
+}
+
+void Leases::open(const Placement& placement, Channel& agent, Instant now) {
+  if (free_slots_.empty()) {
+    free_slots_.push(static_cast<std::uint32_t>(leases_.size()));
+    leases_.emplace_back();
+  }
+  const std::uint32_t slot = free_slots_.top();
+  free_slots_.pop();
+  slot_of_placement_.resize(std::max<std::size_t>(slot_of_placement_.size(), placement.id.index + 1));
+  slot_of_placement_[placement.id.index] = slot;
+
+  Lease& lease = leases_[slot];
+  lease.address = {.slot = slot, .lease = ++last_lease_};
+  lease.placement = placement.id;
+  lease.row.job = lease.job = plan_.position_of(placement.job);
+  lease.takes_more = queues_ahead_;
+  protocol::Start start = start_of(lease.job);
+  lease.row.attempt.nodes = nodes_.describe(placement, start);
+  lease.row.attempt.slots = placement.slots;
+  agent.send(lease.address, start);
+  send(lease, placement, agent);
+  begin_attempt(lease, now);
+}
+
+protocol::Start Leases::start_of(JobPosition job) const {
+  const Workload::Job& spec = jobs_.spec(job);
+  const auto* script = std::get_if<Workload::ShellLine>(&spec.command);
+  protocol::Start start{
+      .command = script != nullptr ? std::vector{script->text} : std::get<Workload::Argv>(spec.command),
+      .shell = script != nullptr,
+      .persistent = spec.persistent,
+      .has_input = jobs_.input() != RunJobs::Input::none,
+      .timeout = spec.timeout,
+      .environment = {"DROVER_JOB=" + spec.name}};
+  // A worker is replaced when its environment changes, as it would at the end of the stream.
+  if (const auto count = jobs_.task_count(job); count && !(start.persistent && start.has_input)) {
+    start.environment.push_back("DROVER_TASK_COUNT=" + std::to_string(*count));
+  }
+  for (const auto& [name, value] : spec.environment) start.environment.push_back(name + '=' + value);
+  return start;
+}
+
+void Leases::send(Lease& lease, const Placement& placement, Channel& agent) {
+  lease.sent.push_back(placement);
+  lease.sent_tasks += placement.tasks.size();
+  if (jobs_.input() == RunJobs::Input::none) {
+    return agent.send(lease.address, protocol::Queue{.tasks = placement.tasks, .attempt = placement.attempt});
+  }
+  std::size_t& longest = paces_[lease.job].longest_input;
+  for (TaskIndex next = placement.tasks.begin; next != placement.tasks.end;) {
+    protocol::Queue queue{.tasks = {next, next}, .attempt = placement.attempt};
+    while (next != placement.tasks.end && queue.inputs.size() < most_queued_input_bytes) {
+      const std::string_view input = record_.input(lease.job, next);
+      queue.inputs.append(input) += '\0';
+      longest = std::max(longest, input.size());
+      queue.tasks.end = ++next;
+    }
+    agent.send(lease.address, queue);
+  }
+}
+
+void Leases::queue_ahead(Lease& lease, Channel& agent, Instant now) {
+  lease.is_hungry = false;
+  const Pace& pace = paces_[lease.job];
+  if (!lease.takes_more || lease.sent.empty() || pace.samples == 0) return;
+  const TaskCount wanted =
+      std::min({static_cast<TaskCount>(work_to_queue / std::max(pace.usual, Duration(1))), pace.samples,
+                most_queued_tasks, most_queued_input_bytes / pace.longest_input});
+  // Topping up at three quarters keeps the messages few.
+  if (lease.sent_tasks * 4 > wanted * 3) return;
+  if (const auto more = scheduler_.follow_on(lease.placement, wanted - lease.sent_tasks, now))
+    send(lease, *more, agent);
+}
+
+void Leases::follow_events(AgentLink* agent) {
+  while (const std::optional<SchedulerEvent> event = scheduler_.next_event()) {
+    if (event->kind != SchedulerEvent::Kind::stop) {
+      if (event->kind == SchedulerEvent::Kind::tasks_failed) failed_ += event->tasks.size();
+      jobs_.note(*event);
+      continue;
+    }
+    Lease& lease = leases_[slot_of_placement_[event->placement.index]];
+    if (lease.sent.empty() || lease.placement != event->placement || agent == nullptr) continue;
+    lease.takes_more = false;
+    agent->channel().send(lease.address, protocol::Stop{});
+  }
+}
+
+void Leases::take_report(const protocol::Frame& frame, AgentLink& agent, Instant now) {
+  if (frame.address.slot >= leases_.size()) frame.refuse();
+  Lease& lease = leases_[frame.address.slot];
+  const bool is_current = !lease.sent.empty() && lease.address.lease == frame.address.lease;
+  if (frame.kind == protocol::Kind::output) {
+    const auto output = frame.as<protocol::Output>();
+    const Stream stream = output.is_error_stream ? Stream::error : Stream::output;
+    if (!is_current || !output.of_task) return output_.add_loose(stream, output.bytes);
+    output_.add(lease.output, stream, output.bytes);
+    return mark_changed(lease);
+  }
+  if (!is_current) return;
+  switch (frame.kind) {
+    case protocol::Kind::declined:
+      return take_back_unstarted(lease, now);
+    case protocol::Kind::ended:
+      return take_ended(lease, frame.as<protocol::Ended>(), agent, now);
+    case protocol::Kind::lost:
+      return lose(lease, &agent, now);
+    default:
+      frame.refuse();
+  }
+}
+
+void Leases::take_back_unstarted(Lease& lease, Instant now) {
+  lease.takes_more = false;
+  if (lease.sent_tasks == 1) return;
+  IndexRange& first = lease.sent.front().tasks;
+  scheduler_.give_back(lease.placement, first.size() > 1 ? first.begin + 1 : lease.sent[1].tasks.begin, now);
+  first.end = first.begin + 1;
+  lease.sent.resize(1);
+  lease.sent_tasks = 1;
+  jobs_.touch(lease.job);
+}
+
+void Leases::take_ended(Lease& lease, protocol::Ended ended, AgentLink& agent, Instant now) {
+  if (ended.task != lease.row.task || ended.outcome > Outcome::cancelled || ended.start > ended.end) {
+    throw protocol::Violation("the agent reported what it was not running");
+  }
+  RecordedAttempt& attempt = lease.row.attempt;
+  // Whatever the two clocks say, it began after it was sent and after the task before it ended.
+  const Instant end = agent.run_time(ended.end, now);
+  attempt.start = std::max(attempt.start, end - (ended.end - ended.start));
+  attempt.end = std::max(attempt.start, end);
+  attempt.exit_code = ended.exited ? std::optional(static_cast<int>(ended.exit_code)) : std::nullopt;
+  attempt.signal = ended.exited ? static_cast<int>(ended.signal) : 0;
+  attempt.cpu = ended.cpu;
+  attempt.peak_bytes = ended.peak_bytes;
+  attempt.note = std::move(ended.note);
+
+  Pace& pace = paces_[lease.job];
+  pace.usual += (ended.end - ended.start - pace.usual) /
+                static_cast<Duration::rep>(std::min<TaskCount>(++pace.samples, 16));
+  end_attempt(lease, ended.outcome, &agent, now);
+}
+
+void Leases::lose(Lease& lease, AgentLink* agent, Instant now) {
+  take_back_unstarted(lease, now);
+  lease.row.attempt.end = std::max(lease.row.attempt.start, now);
+  end_attempt(lease, Outcome::lost, agent, now);
+}
+
+void Leases::lose_all(Instant now) {
+  for (Lease& lease : leases_) {
+    if (!lease.sent.empty()) lose(lease, nullptr, now);
+  }
+}
+
+void Leases::end_attempt(Lease& lease, Outcome outcome, AgentLink* agent, Instant now) {
+  AttemptRow& row = lease.row;
+  const Retry retry = retry_rule(jobs_.spec(lease.job), outcome, row.attempt.exit_code);
+  row.attempt.outcome =
+      scheduler_.report(lease.placement, {row.task, row.task + 1}, outcome, now, retry).value();
+  jobs_.touch(lease.job);
+  --lease.sent_tasks;
+  if (++lease.sent.front().tasks.begin == lease.sent.front().tasks.end) lease.sent.pop_front();
+
+  const TaskCount failed_before = failed_;
+  if (outcome != Outcome::succeeded) follow_events(agent);
+  row.standing = failed_ != failed_before ? Standing::last_failure : Standing::counts;
+  const bool settles = outcome == Outcome::succeeded || row.standing == Standing::last_failure;
+  settled_ += settles ? 1 : 0;
+  row.output = output_.finish(lease.output, settles);
+  record_.write_attempt(row);
+
+  if (lease.sent.empty()) return free_slots_.push(lease.address.slot);
+  begin_attempt(lease, row.attempt.end);
+}
+
+void Leases::begin_attempt(Lease& lease, Instant start) {
+  const Placement& first = lease.sent.front();
+  lease.row.task = first.tasks.begin;
+  lease.row.standing = Standing::counts;
+  RecordedAttempt& attempt = lease.row.attempt;
+  attempt = {.attempt = first.attempt,
+             .nodes = std::move(attempt.nodes),
+             .slots = attempt.slots,
+             .ready = first.ready,
+             .start = std::max(start, first.ready)};
+  mark_changed(lease);
+  jobs_.touch(lease.job);
+  if (!std::exchange(lease.is_hungry, true)) hungry_.push_back(lease.address.slot);
+}
+
+void Leases::mark_changed(Lease& lease) {
+  if (!std::exchange(lease.is_changed, true)) changed_.push_back(lease.address.slot);
+}
+
+void Leases::record_running(Instant now) {
+  for (const std::uint32_t slot : changed_) {
+    Lease& lease = leases_[slot];
+    lease.is_changed = false;
+    if (lease.sent.empty()) continue;
+    lease.row.attempt.end = now;
+    lease.row.output = lease.output.last;
+    record_.write_attempt(lease.row);
+  }
+  changed_.clear();
+}
+
+}  // namespace drover::detail

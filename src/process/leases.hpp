@@ -1,0 +1,93 @@
+// The Scheduler's placements as leases on the agent's slots, and the agent's reports as attempts in the
+// record. It decides nothing: what runs next, and what follows on a slot, is always the Scheduler's answer.
+#pragma once
+
+#include <deque>
+#include <queue>
+
+#include "process/agent_link.hpp"
+#include "process/local_nodes.hpp"
+#include "process/output_router.hpp"
+#include "process/run_jobs.hpp"
+
+namespace drover::detail {
+
+class Leases {
+ public:
+  /// `queues_ahead`: short tasks may be sent to a slot before the one that it runs has ended.
+  Leases(Plan& plan, RunJobs& jobs, RecordWriter& record, OutputRouter& output, bool queues_ahead);
+
+  /// Starts all that the Scheduler will place.
+  void start_tasks(Channel& agent, Instant now);
+  /// Acts on what the Scheduler has to say, and asks the agent to stop what must.
+  void follow_events(AgentLink* agent);
+  /// For frames that are addressed to a lease.
+  void take_report(const protocol::Frame& frame, AgentLink& agent, Instant now);
+  /// The agent is gone, and its tasks with it.
+  void lose_all(Instant now);
+
+  [[nodiscard]] bool has_changes() const { return !changed_.empty(); }
+  /// Writes the rows of the attempts that run now. Those that start and end between two calls are written
+  /// once.
+  void record_running(Instant now);
+
+  [[nodiscard]] bool empty() const { return free_slots_.size() == leases_.size(); }
+  /// Tasks that this driver has seen succeed or fail for good, and those of them that failed.
+  [[nodiscard]] TaskCount settled() const { return settled_; }
+  [[nodiscard]] TaskCount failed() const { return failed_; }
+
+ private:
+  struct Lease {
+    protocol::Address address{};
+    /// What has been sent and has not ended. The first task runs. Empty: the slot is free.
+    std::deque<Placement> sent{};
+    TaskCount sent_tasks = 0;
+    PlacementId placement{};
+    JobPosition job = 0;
+    /// Of the running attempt.
+    AttemptRow row{};
+    AttemptOutput output{};
+    bool takes_more = false;
+    bool is_changed = false;
+    bool is_hungry = false;
+  };
+  /// What a job's tasks have been like so far.
+  struct Pace {
+    Duration usual{};
+    TaskCount samples = 0;
+    std::size_t longest_input = 1;
+  };
+
+  void open(const Placement& placement, Channel& agent, Instant now);
+  [[nodiscard]] protocol::Start start_of(JobPosition job) const;
+  void send(Lease& lease, const Placement& placement, Channel& agent);
+  void queue_ahead(Lease& lease, Channel& agent, Instant now);
+  void take_back_unstarted(Lease& lease, Instant now);
+  void take_ended(Lease& lease, protocol::Ended ended, AgentLink& agent, Instant now);
+  void lose(Lease& lease, AgentLink* agent, Instant now);
+  void end_attempt(Lease& lease, Outcome outcome, AgentLink* agent, Instant now);
+  void begin_attempt(Lease& lease, Instant start);
+  void mark_changed(Lease& lease);
+
+  Plan& plan_;
+  Scheduler& scheduler_;
+  RunJobs& jobs_;
+  RecordWriter& record_;
+  OutputRouter& output_;
+  LocalNodes nodes_;
+  bool queues_ahead_;
+
+  // By slot.
+  std::deque<Lease> leases_;
+  std::priority_queue<std::uint32_t, std::vector<std::uint32_t>, std::greater<>> free_slots_;
+  std::vector<std::uint32_t> slot_of_placement_;
+  std::vector<std::uint32_t> changed_;
+  // Those that may have room for more tasks.
+  std::vector<std::uint32_t> hungry_;
+  std::vector<Pace> paces_;
+  std::uint32_t last_lease_ = 0;
+  TaskCount settled_ = 0;
+  TaskCount failed_ = 0;
+};
+
+}  // namespace drover::detail

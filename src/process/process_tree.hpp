@@ -1,0 +1,59 @@
+// One command and everything that it starts, from spawn until the last of them is reaped.
+// The calling process is a subreaper with no other children, so "no children" means that the tree is gone.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+
+#include "process/waiting.hpp"
+
+namespace drover::detail {
+
+class ProcessTree {
+ public:
+  /// `grace` is the time from TERM to KILL.
+  explicit ProcessTree(Duration grace) : grace_(grace) {}
+
+  struct Streams {
+    int input;
+    int output;
+    int error;
+  };
+  /// A program that can't be run says so on `streams.error`, and exits as it would in a shell.
+  void spawn(char* const* argv, char* const* environment, Streams streams);
+
+  /// Collects the processes that have exited. What outlives the command is given a moment, and then ended.
+  void reap(SteadyTime now);
+  /// Has the tree ended, starting at `when` if that is sooner than already planned.
+  void end_at(SteadyTime when);
+  /// Sends the signals that are due.
+  void advance(SteadyTime now);
+  [[nodiscard]] SteadyTime deadline() const { return alive_ ? next_step_at_ : no_deadline; }
+
+  [[nodiscard]] bool alive() const { return alive_; }
+  [[nodiscard]] bool ending() const { return deadline() != no_deadline; }
+  [[nodiscard]] pid_t leader() const { return leader_; }
+  /// The command's wait status, once it has exited.
+  [[nodiscard]] std::optional<int> status() const { return status_; }
+  /// Whether processes had to be ended after the command had exited by itself.
+  [[nodiscard]] bool left_processes() const { return left_processes_; }
+  [[nodiscard]] Duration cpu() const { return cpu_; }
+  /// Of the largest process.
+  [[nodiscard]] std::uint64_t peak_bytes() const { return peak_bytes_; }
+
+ private:
+  enum class Step : std::uint8_t { term_group, term_others, kill };
+
+  Duration grace_;
+  bool alive_ = false;
+  pid_t leader_ = 0;
+  std::optional<int> status_;
+  bool left_processes_ = false;
+  Duration cpu_{};
+  std::uint64_t peak_bytes_ = 0;
+  Step next_step_ = Step::term_group;
+  SteadyTime next_step_at_ = no_deadline;
+};
+
+}  // namespace drover::detail

@@ -1,0 +1,271 @@
+// The public ways into a real run. All that can be refused is refused here, before a folder is made or a task
+// starts; then the driver takes over.
+#include <drover/run.hpp>
+
+#include <fmt/format.h>
+
+#include <csignal>
+#include <sstream>
+
+#include "formats/units.hpp"
+#include "process/command_template.hpp"
+#include "process/input_lines.hpp"
+#include "process/local_nodes.hpp"
+#include "process/run_driver.hpp"
+#include "process/waiting.hpp"
+#include "process/workload_text.hpp"
+#include "report/wording.hpp"
+
+namespace drover {
+namespace detail {
+namespace {
+
+/// While it lives, a write to a closed pipe or past the limit on file size fails, and does not kill the host.
+class WritesFailQuietly {
+ public:
+  WritesFailQuietly() {
+    sigemptyset(&blocked_);
+    sigaddset(&blocked_, SIGPIPE);
+    sigaddset(&blocked_, SIGXFSZ);
+    ::pthread_sigmask(SIG_BLOCK, &blocked_, &before_);
+  }
+  WritesFailQuietly(const WritesFailQuietly&) = delete;
+  WritesFailQuietly& operator=(const WritesFailQuietly&) = delete;
+  ~WritesFailQuietly() {
+    const timespec at_once{};
+    while (::sigtimedwait(&blocked_, nullptr, &at_once) > 0) {
+    }
+    ::pthread_sigmask(SIG_SETMASK, &before_, nullptr);
+  }
+
+ private:
+  sigset_t blocked_{};
+  sigset_t before_{};
+};
+
+// The places of the names are the values of Policy and OutputOrder.
+constexpr std::array<std::string_view, 3> stored_policies{"fair", "fcfs", "easy"};
+constexpr std::array<std::string_view, 3> stored_orders{"grouped", "ordered", "live"};
+
+StoredSettings to_stored(const RunSettings& settings) {
+  StoredSettings stored;
+  if (settings.slots) stored["slots"] = std::to_string(*settings.slots);
+  if (settings.policy) stored["policy"] = stored_policies.at(static_cast<std::size_t>(*settings.policy));
+  if (settings.halt_after) stored["halt_after"] = std::to_string(*settings.halt_after);
+  if (settings.kill_after) stored["kill_after_ns"] = std::to_string(settings.kill_after->count());
+  if (settings.order) stored["order"] = stored_orders.at(static_cast<std::size_t>(*settings.order));
+  return stored;
+}
+
+RunSettings from_stored(const StoredSettings& stored) {
+  const auto place = [](const auto& names, const std::string& name) {
+    const auto found = std::ranges::find(names, name);
+    if (found == names.end()) throw InvalidRequest("the run has an unknown setting, " + in_quotes(name));
+    return found - names.begin();
+  };
+  RunSettings settings;
+  for (const auto& [name, value] : stored) {
+    if (name == "slots")
+      settings.slots = static_cast<std::uint32_t>(parse_count(value, most_slots_on_a_node));
+    if (name == "policy") settings.policy = static_cast<Policy>(place(stored_policies, value));
+    if (name == "halt_after") settings.halt_after = parse_count(value);
+    if (name == "kill_after_ns") settings.kill_after = Duration(parse_count(value));
+    if (name == "order") settings.order = static_cast<OutputOrder>(place(stored_orders, value));
+  }
+  return settings;
+}
+
+CommandTemplate template_of(const Workload& workload, const Workload::Job& job, bool has_input) {
+  const auto* script = std::get_if<Workload::ShellLine>(&job.command);
+  const auto* argv = std::get_if<Workload::Argv>(&job.command);
+  try {
+    for (const auto& [name, value] : job.environment) {
+      if (name.empty() || name.find('=') != std::string::npos ||
+          (name + value).find('\0') != std::string::npos) {
+        throw InvalidRequest("the variable " + in_quotes(name) + " can't be put in an environment");
+      }
+    }
+    return {script != nullptr ? std::span(&script->text, 1)
+            : argv != nullptr ? *argv
+                              : std::span<const std::string>(),
+            {.shell = script != nullptr, .has_input = has_input, .persistent = job.persistent}};
+  } catch (const InvalidRequest& refusal) {
+    refuse_at(workload, job.place, fmt::format("job {}: {}", in_quotes(job.name), refusal.what()));
+  }
+}
+
+void require_program(const std::string& program) {
+  const auto can_run = [](const std::filesystem::path& file) {
+    return ::access(file.c_str(), X_OK) == 0 && !std::filesystem::is_directory(file);
+  };
+  if (program.find('/') != std::string::npos) {
+    if (can_run(program)) return;
+    throw InvalidRequest(
+        fmt::format("cannot run {}: {}", in_quotes(program),
+                    ::access(program.c_str(), F_OK) == 0 ? "it is not executable" : "no such file"));
+  }
+  const char* search = ::secure_getenv("PATH");
+  std::istringstream folders(std::string(search != nullptr ? search : "/bin:/usr/bin") + ':');
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (can_run(std::filesystem::path(folder) / program)) return;
+  }
+  throw InvalidRequest(
+      fmt::format("cannot run {}: it is not found in PATH{}", in_quotes(program),
+                  program.find(' ') != std::string::npos ? "; for a line of shell, add --shell" : ""));
+}
+
+void check_commands(const Workload& workload, bool has_input) {
+  if (has_input && workload.jobs.size() != 1)
+    throw InvalidRequest("only a workload of one job can take inputs");
+  for (const Workload::Job& job : workload.jobs) {
+    const std::optional<std::string> program = template_of(workload, job, has_input).fixed_program();
+    // Among several jobs, one may build the program of another.
+    if (program && workload.jobs.size() == 1) require_program(*program);
+  }
+}
+
+/// The number of a closed descriptor would be given to a file of the record, and output written into that.
+void check_descriptors(const RunOptions& options) {
+  const auto require_open = [](std::optional<int> descriptor, std::string_view name) {
+    if (descriptor && ::fcntl(*descriptor, F_GETFD) < 0)
+      throw InvalidRequest(fmt::format("standard {} is closed", name));
+  };
+  require_open(options.input ? std::optional(options.input->descriptor) : std::nullopt, "input");
+  require_open(options.output, "output");
+  require_open(options.error, "error");
+  if (options.agent.empty()) throw InvalidRequest("there is no command to start the agent");
+}
+
+/// A checked workload, laid out on this machine.
+struct LocalPlan {
+  LocalPlan(const Workload& workload, const RunSettings& settings)
+      : topology(pins_tasks(workload) ? read_topology() : Topology()),
+        plan(workload, this_machine(settings.slots, topology), settings.policy.value_or(Policy::fair)) {
+    if (settings.kill_after < Duration::zero() && settings.kill_after)
+      throw InvalidRequest("kill_after is negative");
+    notices = workload.notes;
+    const std::uint64_t cores = LocalNodes(plan).cores();
+    if (!topology.cores.empty() && cores > topology.cores.size()) {
+      notices.push_back(fmt::format("the pools have {} and this machine {}, so pinned tasks may share cores",
+                                    counted(cores, "core"), topology.cores.size()));
+    }
+  }
+
+  Topology topology;
+  Plan plan;
+  std::vector<std::string> notices;
+};
+
+RunResult start_run(Workload workload, std::span<const WorkloadText> documents, const RunOptions& options) {
+  check_descriptors(options);
+  check_commands(workload, options.input.has_value());
+  if (options.input) workload.jobs.front().tasks = 0;
+  LocalPlan local(workload, options.settings);
+  const std::filesystem::path directory = std::filesystem::current_path();
+
+  const WritesFailQuietly quiet;
+  const RunFolder folder = RunFolder::create(options.folder);
+  const Descriptor lock = folder.lock_as_driver();
+  create_record(folder, {.documents = documents,
+                         .workload = &workload,
+                         .streamed = options.input.has_value(),
+                         .directory = directory,
+                         .settings = to_stored(options.settings)});
+  RecordWriter record(folder, {}, false);
+  return drive({.folder = folder,
+                .plan = local.plan,
+                .record = record,
+                .options = options,
+                .settings = options.settings,
+                .directory = directory,
+                .input = options.input ? RunJobs::Input::streaming : RunJobs::Input::none,
+                .notices = local.notices});
+}
+
+void show_streamed_tasks(TaskInput stream, const std::function<void(TaskIndex, std::string_view)>& show) {
+  InputLines input(stream);
+  for (TaskIndex task = 0; !input.ended();) {
+    std::array watched{watch_reading(stream.descriptor)};
+    wait_for_events(watched, no_deadline);
+    for (const std::string& line : unpack_strings(input.read().lines)) show(task++, line);
+  }
+  if (!input.error().empty()) throw InvalidRequest(input.error());
+}
+
+}  // namespace
+}  // namespace detail
+
+RunResult run(std::span<const WorkloadText> files, const RunOptions& options) {
+  return detail::start_run(parse_workload(files), files, options);
+}
+
+RunResult run(const Workload& workload, const RunOptions& options) {
+  Workload named = workload;
+  for (std::size_t job = 0; job < named.jobs.size(); ++job) {
+    if (named.jobs[job].name.empty()) named.jobs[job].name = "job" + std::to_string(job);
+  }
+  // What runs is what a resume would read back, so that the two can't differ.
+  const WorkloadText document = detail::workload_as_text(named);
+  Workload stored = parse_workload({&document, 1});
+  stored.files = named.files;
+  stored.notes = named.notes;
+  for (std::size_t job = 0; job < named.jobs.size(); ++job) {
+    stored.jobs[job].command = std::move(named.jobs[job].command);
+    stored.jobs[job].environment = std::move(named.jobs[job].environment);
+    stored.jobs[job].place = named.jobs[job].place;
+  }
+  return detail::start_run(std::move(stored), {&document, 1}, options);
+}
+
+RunResult resume(const RunOptions& options, Rerun rerun) {
+  using namespace detail;
+  check_descriptors(options);
+  if (options.input) throw InvalidRequest("a resumed run takes its inputs from its record");
+  const WritesFailQuietly quiet;
+  const RunFolder folder = RunFolder::open(options.folder);
+  const Descriptor lock = folder.lock_as_driver();
+  check_for_damage(folder);
+
+  StoredRun stored = read_stored_run(open_record(folder));
+  if (!std::filesystem::is_directory(stored.directory)) {
+    throw InvalidRequest("the run's tasks work in " + stored.directory.string() + ", which is gone");
+  }
+  StoredSettings merged = to_stored(options.settings);
+  merged.merge(stored.settings);
+  const RunSettings settings = from_stored(merged);
+  LocalPlan local(stored.workload, settings);
+  RecordWriter record(folder, merged, rerun == Rerun::failed_too);
+  return drive({.folder = folder,
+                .plan = local.plan,
+                .record = record,
+                .options = options,
+                .settings = settings,
+                .directory = stored.directory,
+                .input = stored.input.empty() ? RunJobs::Input::none : RunJobs::Input::recorded,
+                .input_incomplete = stored.input == input_open,
+                .notices = local.notices});
+}
+
+void dry_run(const Workload& workload, const RunOptions& options,
+             const std::function<void(std::span<const std::string>)>& show) {
+  using namespace detail;
+  check_descriptors(options);
+  check_commands(workload, options.input.has_value());
+  const LocalPlan local(workload, options.settings);
+  std::vector<std::string> argv;
+  for (const JobPosition position : local.plan.graph().order()) {
+    const Workload::Job& job = workload.jobs[position];
+    const CommandTemplate command = template_of(workload, job, options.input.has_value());
+    const auto show_task = [&](TaskIndex task, std::string_view input) {
+      command.expand({.index = task, .input = input}, argv);
+      show(argv);
+    };
+    if (options.input && !job.persistent) {
+      show_streamed_tasks(*options.input, show_task);
+    } else {
+      for (TaskIndex task = 0; task < (job.persistent ? 1 : +job.tasks); ++task) show_task(task, "");
+    }
+  }
+}
+
+}  // namespace drover

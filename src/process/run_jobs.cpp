@@ -1,0 +1,127 @@
+// Submits, cancels and records jobs.
+#include "process/run_jobs.hpp"
+
+#include <fmt/format.h>
+
+#include "report/tally.hpp"
+#include "report/wording.hpp"
+
+namespace drover::detail {
+
+RunJobs::RunJobs(Plan& plan, RecordWriter& record, Input input)
+    : plan_(plan),
+      scheduler_(plan.scheduler()),
+      record_(record),
+      input_(input),
+      states_(plan.workload().jobs.size()) {
+  for (JobPosition job = 0; job < states_.size(); ++job) {
+    states_[job].recorded = {.total = spec(job).tasks, .waiting = spec(job).tasks};
+    totals_.total += spec(job).tasks;
+  }
+  totals_.waiting = totals_.total;
+}
+
+std::optional<TaskCount> RunJobs::task_count(JobPosition job) const {
+  return input_ == Input::streaming ? std::nullopt : std::optional(spec(job).tasks + streamed_);
+}
+
+JobId RunJobs::submit(JobPosition job, Instant now) {
+  touch(job);
+  return plan_.submit(job, now, {.open = input_ == Input::streaming, .history = record_.history(job)});
+}
+
+void RunJobs::submit_due(Instant now) {
+  while (next_arrival().value_or(Instant::max()) <= now) submit(*plan_.next_job(), now);
+}
+
+std::optional<Instant> RunJobs::next_arrival() const {
+  const std::optional<JobPosition> job = plan_.next_job();
+  return job ? std::optional(plan_.graph().arrival(*job)) : std::nullopt;
+}
+
+void RunJobs::add_inputs(std::string_view lines, TaskCount count, Instant now) {
+  if (count == 0) return;
+  record_.add_inputs(0, scheduler_.add_tasks(*plan_.id_of(0), count, now).begin, lines);
+  streamed_ += count;
+  touch(0);
+}
+
+void RunJobs::end_input(bool complete, Instant now) {
+  input_ = Input::recorded;
+  if (complete) record_.complete_input(0);
+  scheduler_.close(*plan_.id_of(0), now);
+  touch(0);
+}
+
+void RunJobs::cancel(JobPosition job, std::string_view reason, Instant now) {
+  const JobId id = plan_.id_of(job) ? *plan_.id_of(job) : submit(job, now);
+  if (scheduler_.state(id) >= JobState::succeeded) return;
+  if (input_ == Input::streaming) input_ = Input::recorded;
+  scheduler_.cancel(id, now);
+  record_.write_reason(job, reason);
+  touch(job);
+}
+
+void RunJobs::cancel_all(std::string_view reason, Instant now) {
+  // Dependents first, or they would count as skipped.
+  const std::span<const JobPosition> order = plan_.graph().order();
+  for (auto job = order.rbegin(); job != order.rend(); ++job) cancel(*job, reason, now);
+}
+
+std::string RunJobs::why(JobPosition job, Instant now) const {
+  if (has_ended(job)) return "";
+  if (const std::optional<JobId> id = plan_.id_of(job)) return scheduler_.why(*id).text();
+  return fmt::format("{} wait{}: the job is submitted in {}", counted(spec(job).tasks, "task"),
+                     spec(job).tasks == 1U ? "s" : "",
+                     readable_seconds(std::max(0.0, to_seconds(plan_.graph().arrival(job) - now))));
+}
+
+void RunJobs::touch(JobPosition job) {
+  if (!std::exchange(states_[job].touched, true)) touched_.push_back(job);
+}
+
+void RunJobs::note(const SchedulerEvent& event) {
+  const JobPosition job = plan_.position_of(event.job);
+  touch(job);
+  if (event.kind == SchedulerEvent::Kind::tasks_skipped) record_.write_skip(job, event.tasks);
+  if (event.kind != SchedulerEvent::Kind::job_finished) return;
+  states_[job].ended = true;
+  ++ended_;
+  if (scheduler_.progress(event.job).skipped != 0) record_.write_reason(job, skip_reason(job));
+}
+
+std::string RunJobs::skip_reason(JobPosition job) const {
+  for (const JobPosition earlier : plan_.graph().prerequisites(job)) {
+    const std::optional<JobId> id = plan_.id_of(earlier);
+    if (!id) continue;
+    const Progress tasks = scheduler_.progress(*id);
+    if (tasks.done() != tasks.succeeded || scheduler_.state(*id) > JobState::succeeded) {
+      return "it comes after " + spec(earlier).name + ", which did not succeed";
+    }
+  }
+  return "";
+}
+
+void RunJobs::record_wait_reasons(Instant now) {
+  for (JobPosition job = 0; job < states_.size(); ++job) {
+    if (!has_ended(job)) record_.write_reason(job, why(job, now));
+  }
+}
+
+void RunJobs::record_changes() {
+  for (const JobPosition job : touched_) {
+    const JobId id = *plan_.id_of(job);
+    const Progress now = scheduler_.progress(id);
+    record_.write_job(job, scheduler_.state(id), now);
+    State& state = states_[job];
+    for (const auto count : {&Progress::total, &Progress::waiting, &Progress::running, &Progress::succeeded,
+                             &Progress::failed, &Progress::cancelled, &Progress::skipped}) {
+      totals_.*count += now.*count - state.recorded.*count;
+    }
+    state.recorded = now;
+    state.touched = false;
+  }
+  touched_.clear();
+}
+
+}  // namespace drover::detail

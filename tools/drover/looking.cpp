@@ -1,0 +1,89 @@
+// Finds runs by name, and lays out what is shown of them.
+#include "looking.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "formats/units.hpp"
+#include "report/wording.hpp"
+
+namespace drover::command {
+
+void declare_run_argument(Flags& flags, std::string& run) {
+  flags.argument("RUN", run, Flags::Presence::required,
+                 "The run's folder, its name in 'drover runs', or 'last'");
+}
+
+std::filesystem::path find_run(const std::string& run) {
+  std::error_code unreadable;
+  if (run.find('/') != std::string::npos || std::filesystem::exists(run, unreadable)) return run;
+  const auto runs = list_runs(runs_folder());
+  if (run == "last" && !runs.empty()) return runs.back();
+  const auto named = std::ranges::find(runs, runs_folder() / run);
+  return named != runs.end() ? *named : std::filesystem::path(run);
+}
+
+void declare_paging(Flags& flags, Count& offset, Count& limit) {
+  flags.option(
+      "--limit", "N", limit,
+      [](const std::string& value) { return value == "all" ? unlimited : Count(detail::parse_count(value)); },
+      "Show at most N rows, or 'all' (default: 100)");
+  flags.option(
+      "--offset", "N", offset, [](const std::string& value) { return detail::parse_count(value); },
+      "Pass over the first N rows");
+}
+
+void mention_next_page(std::uint64_t next_offset) {
+  fmt::print(stderr, "drover: there are more; use --offset {}, or --limit all\n", next_offset);
+}
+
+void print_table(std::vector<TableRow> rows) {
+  std::vector<std::size_t> widths(rows.front().size());
+  for (TableRow& row : rows) {
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      row[column] = detail::printable(row[column]);
+      widths[column] = std::max(widths[column], row[column].size());
+    }
+  }
+  std::string text;
+  for (TableRow& row : rows) {
+    while (row.size() > 1 && row.back().empty()) row.pop_back();
+    for (std::size_t column = 0; column + 1 < row.size(); ++column) {
+      text.append(row[column]).append(widths[column] - row[column].size() + 2, ' ');
+    }
+    text.append(row.back()) += '\n';
+  }
+  print(text);
+}
+
+void print_json_list(const std::vector<std::string>& items) {
+  print(items.empty() ? "[]\n" : fmt::format("[\n  {}\n]\n", fmt::join(items, ",\n  ")));
+}
+
+std::string json_counts(const Progress& progress) {
+  return fmt::format(
+      R"("tasks": {}, "waiting": {}, "running": {}, "succeeded": {}, "failed": {}, "cancelled": {}, "skipped": {})",
+      progress.total, progress.waiting, progress.running, progress.succeeded, progress.failed,
+      progress.cancelled, progress.skipped);
+}
+
+std::string shell_word(std::string_view word) {
+  const auto is_plain = [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+           std::string_view("_-./:,+@%").find(letter) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
+  std::string quoted = "'";
+  for (const char letter : word)
+    quoted += letter == '\'' ? std::string_view("'\\''") : std::string_view(&letter, 1);
+  return quoted + '\'';
+}
+
+std::string shell_line(std::span<const std::string> words) {
+  std::string line;
+  for (const std::string& word : words) line.append(line.empty() ? "" : " ") += shell_word(word);
+  return line;
+}
+
+}  // namespace drover::command
