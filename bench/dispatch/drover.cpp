@@ -98,6 +98,13 @@ void drover_tiny_jobs(benchmark::State& state) {
   });
 }
 
+void drover_join(benchmark::State& state) {
+  Dispatcher dispatcher({.slots = slots});
+  measure(state, all_tasks, [&](std::uint32_t round) {
+    split(0, all_tasks, round, [&](auto left, auto right) { dispatcher.join(right, left); });
+  });
+}
+
 void drover_fork_join(benchmark::State& state) {
   Dispatcher dispatcher({.slots = slots});
   const auto fork = [&](auto left, auto right) {
@@ -185,7 +192,8 @@ const bool drover_registered = [] {
   for (const Shape& shape : shapes())
     compare(shape.name, "drover", [&](auto& state) { drover_graph(state, shape); });
   compare("one_task_jobs", "drover", drover_tiny_jobs);
-  compare("fork_join", "drover", drover_fork_join);
+  compare("fork_join", "drover", drover_join);
+  compare("fork_join", "drover_a_job_for_each_fork", drover_fork_join);
   compare("crowd", "drover", [](auto& state) { drover_crowd(state, tasks_per_job); });
   compare("crowd", "drover_scattered", [](auto& state) { drover_crowd(state, 1); });
   compare("urgent", "drover", drover_urgent)->Iterations(1000);

@@ -102,6 +102,16 @@ class Dispatcher {
     return future;
   }
 
+  /// Fork and join: calls both, side by side if a slot is to be had, and then rethrows what either threw.
+  /// They share the calling task's quota and priority, and must not wait for each other. It costs a few
+  /// nanoseconds while all slots are busy, so a recursion needs no cut-off.
+  template <std::invocable First, std::invocable Second>
+  void join(First&& first, Second&& second) {
+    auto call_first = [&] { std::invoke(std::forward<First>(first)); };
+    auto call_second = [&] { std::invoke(std::forward<Second>(second)); };
+    join_branches(detail::branch_of(call_first), detail::branch_of(call_second));
+  }
+
   /// Waits until no job is unfinished, and returns the totals of all jobs so far.
   /// The caller may run tasks meanwhile. Not for tasks or callbacks: there it throws `Misuse`.
   JobResult wait();
@@ -121,6 +131,8 @@ class Dispatcher {
   static std::optional<Job> if_any(Job job) { return job ? std::optional(std::move(job)) : std::nullopt; }
   Job submit(const JobSpec& spec, const detail::ArrayType& type, void* body, detail::WhenFull when_full);
   Job submit(const JobSpec& spec, Graph& graph, detail::WhenFull when_full);
+
+  void join_branches(detail::Branch first, detail::Branch second);
 
   std::shared_ptr<detail::Engine> engine_;
 };

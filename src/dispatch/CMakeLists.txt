@@ -6,6 +6,7 @@ target_sources(drover PRIVATE
   cpu_limit.cpp
   dispatcher.cpp
   engine.cpp
+  fork.cpp
   graph_source.cpp
   graph_store.cpp
   inspect.cpp
@@ -15,6 +16,7 @@ target_sources(drover PRIVATE
   runner.cpp
   segment.cpp
   shard.cpp
+  submission.cpp
   timers.cpp
   trace.cpp
   wait_graph.cpp

@@ -57,6 +57,9 @@ void rob(JobCore& job) {
   ++job.steals;
 }
 
+// With the producer of an open job. What has come since is left to gather, and is found through its ticket.
+bool caught_up(const JobCore& job) { return !job.ledger.closed() && job.ledger.ready() == 0; }
+
 void record_success(JobCore& job, IndexRange range) {
   if (job.kind != JobCore::Kind::array || range.empty()) return;
   job.succeeded.insert(range);
@@ -109,7 +112,8 @@ bool Runner::serve(JobCore& job, bool with_ticket, Stay stay) {
     if (std::exchange(searching_, false)) engine.broker.stop_searching(*lane);
     run_batch(frame);
   } while (job.ledger.may_run() && &job.lane() == lane && job.ledger.room_beside(job.runners - 1) != 0 &&
-           !must_give_way() && !(job_turn_over_ && stay == Stay::for_a_turn) && claim(frame, false));
+           !must_give_way() && !(stay == Stay::for_a_turn && (job_turn_over_ || caught_up(job))) &&
+           claim(frame, false));
 
   Frame** link = &job.frames;
   while (*link != &frame) link = &(*link)->sibling;
@@ -198,18 +202,13 @@ inline void Runner::run_batch(Frame& frame) {
     review_turn(end);
   }
   if (engine.trace) engine.trace->record(frame, start, end, trouble.outcome);
-  if (job.kind == JobCore::Kind::open) keep_distance(frame, end - start);
+  if (job.kind == JobCore::Kind::open)
+    gathered_ = end - start < tuning::longest_batch ? gathered_ + frame.ran() : 0;
 
   job.lock.lock();
   if (timed) learn_pace(job, frame.ran(), end - start);
   if (engine.measure_waits) record_waits(frame, start);
   settle(frame, trouble);
-}
-
-// Having caught up with a busy producer, it lets closures gather before it asks for more.
-void Runner::keep_distance(const Frame& frame, Duration took) {
-  follows_producer_ = frame.ran() > 1 && took < tuning::longest_batch;
-  if (follows_producer_ && !frame.leaves_ready && took < tuning::linger) spin_for(tuning::linger - took);
 }
 
 // A thread can't be stopped from outside, so a task is late if it returns late.

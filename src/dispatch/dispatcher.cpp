@@ -1,19 +1,14 @@
-// The Dispatcher's calls: checks what it is asked, and turns submissions into jobs.
+// The Dispatcher's calls.
 #include <drover/dispatcher.hpp>
 
-#include "dispatch/closure_source.hpp"
-#include "dispatch/conclude.hpp"
 #include "dispatch/engine.hpp"
-#include "dispatch/graph_source.hpp"
 #include "dispatch/inspect.hpp"
+#include "dispatch/submission.hpp"
 #include "dispatch/waiting.hpp"
-#include "scheduler/job_rules.hpp"
 
 namespace drover {
 
 using detail::Engine;
-using detail::JobAccess;
-using detail::JobCore;
 
 namespace {
 
@@ -29,51 +24,6 @@ const DispatcherOptions& checked(const DispatcherOptions& options) {
   if (options.max_queued == 0U) throw InvalidRequest("max_queued is 0, so nothing could ever be submitted");
   if (options.memory == nullptr) throw InvalidRequest("the memory resource can't be null");
   return options;
-}
-
-const JobCore& check_prerequisite(const Engine& engine, const JobSpec& spec, const Job& handle) {
-  const JobCore* const job = JobAccess::core(handle);
-  if (job == nullptr) detail::refuse_job(spec.name, "it comes after a handle that refers to no job");
-  if (&job->engine != &engine) {
-    detail::refuse_job(spec.name, "it comes after " + job->label() + " of another dispatcher");
-  }
-  return *job;
-}
-
-[[gnu::noinline]] void check_prerequisites(const Engine& engine, const JobSpec& spec, JobCore::Kind kind) {
-  for (const Job& handle : spec.after) check_prerequisite(engine, spec, handle);
-  for (const Job& handle : spec.after_each) {
-    const JobCore& job = check_prerequisite(engine, spec, handle);
-    if (kind != JobCore::Kind::array || job.kind != JobCore::Kind::array) {
-      detail::refuse_job(spec.name, "after_each pairs tasks by index, so both jobs must be arrays");
-    }
-    detail::check_after_each(spec.name, spec.tasks, job.name, handle.progress().total);
-  }
-}
-
-bool has_prerequisites(const JobSpec& spec) { return !spec.after.empty() || !spec.after_each.empty(); }
-
-void check(const Engine& engine, const JobSpec& spec, JobCore::Kind kind) {
-  detail::check_job_spec(spec);
-  if (has_prerequisites(spec)) check_prerequisites(engine, spec, kind);
-}
-
-// The job's ledger is filled in, and no other thread knows of it yet.
-Job launch(Engine& engine, const JobSpec& spec, JobCore::Owner owner) {
-  JobCore& job = *owner;
-  const bool ready = !has_prerequisites(spec) && job.ledger.ready() != 0;
-  detail::Runner* const runner = detail::this_thread_state().runner;
-  const detail::Lane* const local = runner != nullptr ? runner->lane : nullptr;
-  detail::Lane& lane = engine.shards[detail::shard_of_this_thread()].admit(job, spec, ready, local);
-  Job handle = JobAccess::adopt(owner.release());
-  if (!ready) {
-    detail::tie_to_prerequisites(job, spec);
-  } else if (&lane == local) {
-    runner->keep(job);
-  } else {
-    engine.broker.announce(lane);
-  }
-  return handle;
 }
 
 void refuse_from_inside(const Engine& engine, const char* call) {
@@ -111,22 +61,7 @@ std::uint64_t Dispatcher::slots() const {
 
 Job Dispatcher::submit(const JobSpec& spec, const detail::ArrayType& type, void* body,
                        detail::WhenFull when_full) {
-  check(*engine_, spec, JobCore::Kind::array);
-  detail::Backlog::Place place(engine_->backlog, when_full);
-  if (!place) return {};
-  JobCore::Owner job = JobCore::create(*engine_, spec, JobCore::Kind::array, &type.object);
-  type.object.move(body, job->body());
-  job->array = &type;
-  if (spec.after_each.empty()) {
-    job->ledger.add_ready({0, spec.tasks});
-  } else {
-    job->ledger.add_held(spec.tasks);
-    job->ensure_edges().gate = std::make_unique<detail::EachGate>(spec.after_each.size());
-  }
-  job->ledger.close();
-  Job handle = launch(*engine_, spec, std::move(job));
-  place.keep();
-  return handle;
+  return detail::submit_array(*engine_, spec, type, body, when_full);
 }
 
 Job Dispatcher::submit(const JobSpec& spec, Graph&& graph) {
@@ -138,25 +73,16 @@ std::optional<Job> Dispatcher::try_submit(const JobSpec& spec, Graph&& graph) {
 }
 
 Job Dispatcher::submit(const JobSpec& spec, Graph& graph, detail::WhenFull when_full) {
-  check(*engine_, spec, JobCore::Kind::graph);
-  // Before the graph is taken, so that a mistyped name does not cost the caller its graph.
-  if (!spec.quota.empty()) engine_->broker.check_quota(spec.name, spec.quota);
-  detail::Backlog::Place place(engine_->backlog, when_full);
-  if (!place) return {};
-  JobCore::Owner job = JobCore::create(*engine_, spec, JobCore::Kind::graph, nullptr);
   graph.store();
-  job->source = std::make_unique<detail::GraphSource>(*job, std::move(graph.store_));
-  job->ledger.close();
-  Job handle = launch(*engine_, spec, std::move(job));
-  place.keep();
-  return handle;
+  return detail::submit_graph(*engine_, spec, graph.store_, when_full);
 }
 
-Job Dispatcher::open(const JobSpec& spec) {
-  check(*engine_, spec, JobCore::Kind::open);
-  JobCore::Owner job = JobCore::create(*engine_, spec, JobCore::Kind::open, nullptr);
-  job->source = std::make_unique<detail::ClosureSource>(*job);
-  return launch(*engine_, spec, std::move(job));
+Job Dispatcher::open(const JobSpec& spec) { return detail::open_job(*engine_, spec); }
+
+void Dispatcher::join_branches(detail::Branch first, detail::Branch second) {
+  detail::Runner* const runner = detail::this_thread_state().runner;
+  if (runner != nullptr && &runner->engine == engine_.get()) return detail::join_on(*runner, first, second);
+  submit({.name = "join"}, [&] { join_branches(first, second); }).wait().rethrow();
 }
 
 JobResult Dispatcher::wait() {

@@ -11,6 +11,7 @@
 
 #include "dispatch/frame.hpp"
 #include "dispatch/lane.hpp"
+#include "dispatch/prefetch.hpp"
 #include "dispatch/spin.hpp"
 #include "dispatch/task_source.hpp"
 #include "scheduler/each_gate.hpp"
@@ -70,6 +71,9 @@ struct JobExtras {
   TaskCount left_backlog = 0;
 };
 
+/// Which forks become jobs is a matter of timing, so those are left out of all counts.
+enum class Origin : std::uint8_t { user, fork };
+
 struct JobCore {
   enum class Kind : std::uint8_t { array, open, graph };
   struct Release {
@@ -96,11 +100,7 @@ struct JobCore {
   /// For messages.
   [[nodiscard]] std::string label() const { return name.empty() ? "a job" : "job '" + name + "'"; }
   void discard_bodies();
-  void prefetch() const {
-    for (std::size_t offset = 0; offset < sizeof(JobCore); offset += cache_line) {
-      __builtin_prefetch(reinterpret_cast<const std::byte*>(this) + offset, 1);
-    }
-  }
+  void prefetch() const { prefetch_to_write(this, sizeof(JobCore) + cache_line); }
 
   // Under the lock
 
@@ -154,6 +154,7 @@ struct JobCore {
   Futex phase{0};
   SpinLock lock;
   const Kind kind;
+  Origin origin = Origin::user;
 
   // Guarded by the lock.
   /// Whether a ticket for it is out in its lane. Graph tasks also read it without the lock.

@@ -12,22 +12,11 @@ namespace drover::detail {
 Runner::Stop Runner::serve_lane() {
   begin_turn(true);
   while (!must_give_way()) {
-    if (JobCore* const ticket = next_ticket()) {
-      serve(*ticket, true, Stay::for_a_turn);
-      continue;
-    }
-    if (kind == Kind::guest || engine.broker.others_want(*lane)) break;
-    if (!std::exchange(searching_, true)) lane->signal.start_searching();
-    if (should_nap()) {
-      follows_producer_ = false;
-      engine.broker.count_dormant(1);
-      // The grant is no longer this thread's to read once it is dormant.
-      mailbox.nap(clock_now() + tuning::nap, [this, &own_lane = *lane] {
-        return recall.load() != Recall::none || engine.broker.others_want(own_lane);
-      });
-      return Stop::napped;
-    }
-    if (!search()) break;
+    if (gathered_ > 1 && !keep_distance()) return Stop::napped;
+    JobCore* ticket = next_ticket();
+    if (ticket == nullptr) ticket = search();
+    if (ticket == nullptr) break;
+    serve(*ticket, true, Stay::for_a_turn);
   }
   vacate();
   return Stop::vacated;
@@ -60,7 +49,11 @@ JobCore* Runner::next_ticket() {
     if (ticket != nullptr) return ticket;
   }
   if (const std::optional<JobCore*> ticket = seat->tickets.steal()) return *ticket;
-  if (JobCore* const ticket = refill()) return ticket;
+  JobCore* const ticket = refill();
+  return ticket != nullptr ? ticket : steal_ticket();
+}
+
+JobCore* Runner::steal_ticket() {
   JobCore* const stolen = engine.broker.seats().steal(*lane, *seat);
   if (stolen != nullptr) {
     const std::scoped_lock lock(stolen->lock);
@@ -76,6 +69,7 @@ JobCore* Runner::refill() {
   size_refill(count);
   if (count == 0) return nullptr;
   for (JobCore* ticket : std::span(tickets).first(count)) ticket->prefetch();
+  if (searching_) prefetch_to_write(&lane->signal);
   for (JobCore* ticket : std::span(tickets).subspan(1, count - 1)) seat->tickets.push_back(ticket);
   // A searcher may have looked while they were in neither place.
   if (count > 1 && !searching_) engine.broker.announce(*lane);
@@ -92,29 +86,62 @@ void Runner::size_refill(std::size_t got) {
   const Instant now = clock_now();
   const Duration took = now - std::exchange(refilled_at_, now);
   if (refills_in_a_row_ == 2) return;
-  follows_producer_ = took < tuning::longest_batch;
-  if (!follows_producer_) {
+  if (took >= tuning::longest_batch) {
     refill_size_ = 1;
-  } else if (got == refill_size_ && took < 2 * tuning::shortest_batch) {
-    refill_size_ = std::min(2 * refill_size_, tuning::largest_refill);
+    gathered_ = 0;
+  } else if (took < tuning::shortest_batch * static_cast<int>(got + 1) / 2) {
+    gathered_ += got;
+    if (got == refill_size_) refill_size_ = std::min(2 * refill_size_, tuning::largest_refill);
   }
 }
 
-// With every other CPU taken by a slot, spinning here would take the producer's.
-bool Runner::should_nap() const {
-  return follows_producer_ && kind == Kind::worker && engine.cpus > 1 &&
-         engine.broker.awake() >= static_cast<int>(engine.cpus);
+void Runner::start_searching() {
+  if (!std::exchange(searching_, true)) lane->signal.start_searching();
 }
 
-// Returns whether to look for a ticket again.
-bool Runner::search() {
-  if (lane->signal.searchers() > engine.cpus) return false;
-  if (engine.cpus == 1) yield_cpu();
-  if (std::exchange(follows_producer_, false)) spin_for(tuning::linger);
+// Right behind a busy producer, a slot would fight it for every cache line. So it waits, the longer the more
+// it found last time, which comes to nothing below two million tasks a second. Returns false if it has
+// napped.
+bool Runner::keep_distance() {
+  if (seat->tickets.size() > 1 || lane->queued() > 1) return true;
+  const Duration pause = std::min(
+      tuning::linger_per_task * static_cast<int>(std::min<TaskCount>(std::exchange(gathered_, 0), 1000)),
+      tuning::longest_linger);
+  Broker& broker = engine.broker;
+  const auto needed = [&, &own_lane = *lane] {
+    return recall.load() != Recall::none || broker.others_want(own_lane);
+  };
+  if (kind == Kind::guest || needed()) return true;
+  start_searching();
+  // With every other CPU taken by a slot, spinning would take the producer's.
+  if (pause < tuning::patience || kind == Kind::hosted || broker.awake() < static_cast<int>(engine.cpus)) {
+    spin_until(pause, needed);
+    refilled_at_ = clock_now();
+    return true;
+  }
+  hand_tickets_to_lane();
+  broker.count_dormant(1);
+  mailbox.nap(clock_now() + tuning::nap, needed);
+  return false;
+}
+
+// Null if the slot should be given up.
+JobCore* Runner::search() {
   const Broker& broker = engine.broker;
-  return spin_until(engine.cpus == 1 ? Duration::zero() : tuning::search, [&] {
-    return broker.seats().any_ticket(*lane) || broker.others_want(*lane) || must_give_way();
+  if (kind == Kind::guest || broker.others_want(*lane)) return nullptr;
+  start_searching();
+  if (lane->signal.searchers() > engine.cpus) return nullptr;
+  if (engine.cpus == 1) yield_cpu();
+  JobCore* ticket = nullptr;
+  spin_until(engine.cpus == 1 ? Duration::zero() : tuning::search, [&] {
+    if (broker.others_want(*lane) || must_give_way()) return true;
+    // The queue is asked whatever the counters say, so that the two are fetched side by side.
+    const bool any = broker.seats().any_ticket(*lane);
+    ticket = refill();
+    if (ticket == nullptr && any) ticket = steal_ticket();
+    return ticket != nullptr;
   });
+  return ticket;
 }
 
 void Runner::keep(JobCore& ticket) {

@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "dispatch/fork.hpp"
 #include "dispatch/holder.hpp"
 #include "dispatch/job_core.hpp"
 
@@ -56,6 +57,7 @@ class Runner : public Holder {
   [[nodiscard]] const Runner* outer() const { return outer_; }
 
   Engine& engine;
+  PendingForks forks;
 
  private:
   static constexpr std::uint32_t deepest_waits = 256;
@@ -72,9 +74,11 @@ class Runner : public Holder {
   JobCore* next_ticket();
   JobCore* refill();
   void size_refill(std::size_t got);
+  JobCore* steal_ticket();
   void hand_tickets_to_lane();
-  [[nodiscard]] bool should_nap() const;
-  bool search();
+  void start_searching();
+  [[nodiscard]] bool keep_distance();
+  JobCore* search();
   bool take_ticket_of(JobCore& job);
   void drop_spent_tickets();
 
@@ -84,7 +88,7 @@ class Runner : public Holder {
   bool join_patiently(Frame& frame);
   bool claim(Frame& frame, bool insist);
   void run_batch(Frame& frame);
-  void keep_distance(const Frame& frame, Duration took);
+
   static void run_timed_task(Frame& frame, Instant start);
   static void settle(Frame& frame, Trouble& trouble);
   static void settle_trouble(Frame& frame, const TaskSpan& task, Trouble& trouble);
@@ -105,8 +109,8 @@ class Runner : public Holder {
   Instant refilled_at_{};
   /// At most so many tickets in the seat are of jobs that it has run by waiting for them.
   std::size_t spent_tickets_ = 0;
-  /// Whether its last work was a stream of small things from a thread that is probably still busy.
-  bool follows_producer_ = false;
+  /// Small closures and jobs that it has run since it last caught up with their producers.
+  TaskCount gathered_ = 0;
 };
 
 }  // namespace drover::detail

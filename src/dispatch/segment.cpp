@@ -9,7 +9,7 @@ Segment* Segment::create(std::pmr::memory_resource& memory, const Segment* befor
   // Small at first, since a job may get one closure from each of many threads.
   constexpr std::size_t smallest = 256;
   constexpr std::size_t largest = sizeof(Cell) << cell_bits;
-  constexpr std::size_t growth = 4;
+  constexpr std::size_t growth = 8;
   const std::size_t usual = before != nullptr ? std::min(before->bytes * growth, largest) : smallest;
   const std::size_t bytes = std::max(usual, sizeof(Segment) + SegmentWriter::room_for(type));
   return ::new (memory.allocate(bytes, alignof(Segment))) Segment{.bytes = bytes, .filled_at = {}};

@@ -4,10 +4,11 @@
 
 #include <drover/detail/body.hpp>
 
+#include <algorithm>
 #include <memory_resource>
 #include <vector>
 
-#include "dispatch/platform.hpp"
+#include "dispatch/prefetch.hpp"
 
 namespace drover::detail {
 
@@ -39,18 +40,19 @@ class SegmentWriter {
   explicit SegmentWriter(Segment& segment)
       : segment_(&segment),
         cell_(segment.cells()),
-        end_(reinterpret_cast<std::byte*>(&segment) + segment.bytes) {}
+        end_(reinterpret_cast<std::byte*>(&segment) + segment.bytes) {
+    prefetch_to_write(cell_, std::min(segment.bytes, cells_ahead * sizeof(Cell)));
+  }
 
   static std::size_t room_for(const ClosureType& type) {
     return sizeof(Cell) + (type.fits_in_cell ? 0 : type.object.size + type.object.alignment - 1);
   }
-  [[nodiscard]] bool fits(const ClosureType& type) const {
-    return static_cast<std::size_t>(end_ - reinterpret_cast<std::byte*>(cell_)) >= room_for(type);
-  }
+  [[nodiscard]] bool fits(const ClosureType& type) const { return room() >= room_for(type); }
   [[nodiscard]] Segment* segment() const { return segment_; }
 
   /// Moves the closure in and publishes it. If the move throws, the cell stays free.
   Cell& write(const ClosureType& type, void* closure) {
+    if (room() > cells_ahead * sizeof(Cell)) prefetch_to_write(cell_ + cells_ahead);
     Cell& cell = *::new (cell_) Cell;
     void* place = cell.bytes.data();
     if (!type.fits_in_cell) {
@@ -68,6 +70,13 @@ class SegmentWriter {
   }
 
  private:
+  // The memory was last read by another core, and each `add` waits for the stores of the one before.
+  static constexpr std::size_t cells_ahead = 32;
+
+  [[nodiscard]] std::size_t room() const {
+    return static_cast<std::size_t>(end_ - reinterpret_cast<std::byte*>(cell_));
+  }
+
   Segment* segment_ = nullptr;
   Cell* cell_ = nullptr;
   std::byte* end_ = nullptr;

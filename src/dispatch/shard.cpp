@@ -9,7 +9,7 @@ namespace {
 constexpr std::size_t admissions_per_sweep = 16;
 constexpr std::size_t sweep_length = 2 * admissions_per_sweep;
 
-Totals& totals_of(std::vector<Totals>& by_quota, QuotaId quota) {
+inline Totals& totals_of(std::vector<Totals>& by_quota, QuotaId quota) {
   const auto index = static_cast<std::size_t>(quota);
   if (index >= by_quota.size()) by_quota.resize(index + 1);
   return by_quota[index];
@@ -48,7 +48,7 @@ void Totals::add(const Totals& other) {
 }
 
 void Totals::add(JobCore& job) {
-  add(job.progress());
+  add(job.ending ? job.ledger.progress() : job.progress());
   steals += job.steals;
   if (job.extras) waits.add(job.extras->waits);
 }
@@ -70,15 +70,13 @@ class Shard::Swept {
   std::size_t count_ = 0;
 };
 
-Lane& Shard::admit(JobCore& job, const JobSpec& spec, bool ready, const Lane* local) {
-  Swept swept;
+Shard::Admitted Shard::admit(JobCore& job, const JobSpec& spec, bool ready, const Lane* local) {
   const std::scoped_lock lock(lock_);
   // Shutdown sets this and then takes every shard's lock, so it sees each job that got past here.
   if (job.engine.closing.load(std::memory_order_relaxed) && !job.engine.called_from_inside()) {
     throw Misuse("the dispatcher has been shut down");
   }
   Inlet& inlet = inlet_for(job.engine.broker, spec);
-  if (++admitted_ % admissions_per_sweep == 0) sweep(swept);
   jobs_.push_back(&job);
   job.references.store(2, std::memory_order_relaxed);
   job.inlet.store(&inlet, std::memory_order_relaxed);
@@ -88,10 +86,10 @@ Lane& Shard::admit(JobCore& job, const JobSpec& spec, bool ready, const Lane* lo
     job.pins = 1;
     if (&inlet.lane != local) inlet.push(&job);
   }
-  return inlet.lane;
+  return {.lane = inlet.lane, .sweep_is_due = ++admitted_ % admissions_per_sweep == 0};
 }
 
-Inlet& Shard::inlet_for(Broker& broker, const JobSpec& spec) {
+inline Inlet& Shard::inlet_for(Broker& broker, const JobSpec& spec) {
   const Key key{spec.quota, spec.priority};
   if (last_inlet_ == nullptr || Key{last_inlet_->lane.quota_name, last_inlet_->lane.priority} != key) {
     if (const auto known = inlets_.find(key); known != inlets_.end()) {
@@ -138,8 +136,12 @@ void Shard::reprioritize_and_lock(JobCore& job, Priority priority) {
   job_lock.release();
 }
 
-void Shard::sweep(Swept& swept) {
-  if (sweep_from_ >= jobs_.size()) sweep_from_ = 0;
+void Shard::sweep() {
+  Swept swept;
+  const std::scoped_lock registry(lock_);
+  // A whole round each time, or it would trail behind the newest jobs for ever.
+  const bool wraps = sweep_from_ + sweep_length >= jobs_.size();
+  if (wraps) sweep_from_ = jobs_.size() - std::min(sweep_length, jobs_.size());
   const std::size_t end = std::min(sweep_from_ + sweep_length, jobs_.size());
   // Another core wrote them last, so they are fetched side by side.
   for (std::size_t place = sweep_from_; place < end; ++place) jobs_[place]->prefetch();
@@ -155,12 +157,14 @@ void Shard::sweep(Swept& swept) {
     jobs_[place] = jobs_.back();
     jobs_.pop_back();
   }
-  sweep_from_ = end;
+  sweep_from_ = wraps ? 0 : end;
 }
 
-void Shard::forget(JobCore& job) {
-  add_result(all_forgotten_, job.result());
-  totals_of(forgotten_, job.lane().quota).add(job);
+inline void Shard::forget(JobCore& job) {
+  if (job.origin == Origin::user) {
+    add_result(all_forgotten_, job.result());
+    totals_of(forgotten_, job.lane().quota).add(job);
+  }
   --job.inlet.load(std::memory_order_relaxed)->jobs;
   if (!job.extras) return;
   for (Inlet* former : job.extras->former_inlets) --former->jobs;
@@ -170,7 +174,10 @@ std::uint64_t Shard::sweep_all(std::vector<JobRef>& live) {
   std::vector<JobCore::Owner> swept;
   const std::scoped_lock lock(lock_);
   swept.reserve(jobs_.size());
+  constexpr std::size_t ahead = 8;
+  std::size_t place = 0;
   std::erase_if(jobs_, [&](JobCore* job) {
+    if (++place + ahead < jobs_.size()) jobs_[place + ahead]->prefetch();
     if (!job->finished()) {
       live.emplace_back(*job);
       return false;
@@ -190,6 +197,7 @@ void Shard::count(std::vector<Totals>& by_quota, const std::function<void(JobCor
     totals_of(by_quota, QuotaId{quota}).add(forgotten_[quota]);
   }
   for (JobCore* job : jobs_) {
+    if (job->origin != Origin::user) continue;
     const std::scoped_lock job_lock(job->lock);
     totals_of(by_quota, job->lane().quota).add(*job);
     visit(*job);
@@ -200,7 +208,7 @@ void Shard::count(JobResult& totals) {
   const std::scoped_lock lock(lock_);
   add_result(totals, all_forgotten_);
   for (const JobCore* job : jobs_) {
-    if (job->finished()) add_result(totals, job->result());
+    if (job->origin == Origin::user && job->finished()) add_result(totals, job->result());
   }
 }
 

@@ -33,9 +33,15 @@ inline std::size_t shard_of_this_thread() { return number_of_this_thread() % tun
 
 class alignas(cache_line) Shard {
  public:
+  struct Admitted {
+    Lane& lane;
+    bool sweep_is_due;
+  };
   /// Registers a new job, which takes one reference, or refuses it. A `ready` job has its first ticket
   /// queued, unless its lane is `local`. The caller announces that ticket.
-  Lane& admit(JobCore& job, const JobSpec& spec, bool ready, const Lane* local);
+  Admitted admit(JobCore& job, const JobSpec& spec, bool ready, const Lane* local);
+  /// Forgets a few finished jobs. It is apart from `admit` so that it does not delay the new job's start.
+  void sweep();
   void push(Inlet& inlet, JobCore& ticket) {
     const std::scoped_lock lock(lock_);
     inlet.push(&ticket);
@@ -71,7 +77,7 @@ class alignas(cache_line) Shard {
 
   Inlet& inlet_for(Broker& broker, const JobSpec& spec);
   void remember(Broker& broker, Inlet& inlet);
-  void sweep(Swept& swept);
+
   void forget(JobCore& job);
 
   SpinLock lock_;

@@ -22,7 +22,8 @@ inline constexpr Duration patience = 5us;
 /// An idle slot looks for work for about twice as long as it takes to wake it.
 inline constexpr Duration search = 50us;
 /// A slot that keeps up with a producer lets work gather, so that the two do not fight for each cache line.
-inline constexpr Duration linger = 3us;
+inline constexpr Duration linger_per_task = 500ns;
+inline constexpr Duration longest_linger = 24us;
 /// A slot that would only take the producer's CPU sleeps this long, once, and needs no waking meanwhile.
 inline constexpr Duration nap = 200us;
 /// A spinning thread offers its CPU this often.

@@ -13,6 +13,7 @@ namespace {
 class Loan {
  public:
   explicit Loan(Runner& runner) : runner_(runner), lane_(*runner.lane), stand_in_(runner.engine, &runner) {
+    share_all_forks(runner);
     runner.vacate();
     runner.engine.broker.release(runner);
   }

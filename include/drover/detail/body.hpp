@@ -57,6 +57,17 @@ TaskIndex run_array(void* body, Cursor& cursor, IndexRange range) {
 template <class F>
 inline constexpr ArrayType array_type = {object_type<F>, &run_array<F>};
 
+/// One side of a join, which stays on the caller's stack.
+struct Branch {
+  void (*call)(void* callable);
+  void* callable;
+};
+
+template <class F>
+Branch branch_of(F& callable) {
+  return {[](void* erased) { (*static_cast<F*>(erased))(); }, &callable};
+}
+
 struct Cell;
 
 /// The body of one task of an open job or a graph.

@@ -20,7 +20,11 @@ struct Cursor {
   TaskIndex run(IndexRange range, Step step) {
     const Atomic<bool>& flag = attention;  // stays in a register across the body
     TaskIndex index = range.begin;
-    while (index != range.end && start(index, flag) && step(index)) ++index;
+#pragma GCC unroll 4
+    for (; index != range.end; ++index) {
+      if (!start(index, flag) || !step(index)) [[unlikely]]
+        break;
+    }
     return index;
   }
 
