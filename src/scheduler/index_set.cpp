@@ -4,24 +4,34 @@ namespace drover::detail {
 
 void IndexSet::insert_island(IndexRange range) {
   if (range.empty()) return;
-  if (!islands_) islands_ = std::make_unique<std::map<TaskIndex, TaskIndex>>();
+  if (!islands_) islands_ = std::make_unique<Islands>();
+  Intervals& intervals = islands_->intervals;
 
-  auto below = islands_->extract(range.begin);
-  if (below) range.begin = below.mapped();
-  const auto above = islands_->upper_bound(range.end);
-  const bool joins_above = above != islands_->end() && above->second == range.end;
+  auto above = intervals.lower_bound(range.begin);
+  if (above != intervals.end() && above->first == range.begin) {
+    range.begin = above->second;
+    remove(above++);
+  }
+  const bool joins_above = above != intervals.end() && above->second == range.end;
 
   if (range.begin == prefix_end_) {
     prefix_end_ = joins_above ? above->first : range.end;
-    if (joins_above) islands_->erase(above);
+    if (joins_above) remove(above);
   } else if (joins_above) {
     above->second = range.begin;
-  } else if (below) {
-    below.key() = range.end;
-    islands_->insert(above, std::move(below));
+  } else if (islands_->spare.empty()) {
+    intervals.emplace_hint(above, range.end, range.begin);
   } else {
-    islands_->emplace_hint(above, range.end, range.begin);
+    Intervals::node_type node = std::move(islands_->spare.back());
+    islands_->spare.pop_back();
+    node.key() = range.end;
+    node.mapped() = range.begin;
+    intervals.insert(above, std::move(node));
   }
+}
+
+void IndexSet::remove(Intervals::iterator island) {
+  islands_->spare.push_back(islands_->intervals.extract(island));
 }
 
 }  // namespace drover::detail

@@ -1,4 +1,5 @@
-// A set of task indexes, kept as intervals. A set that is filled from zero upwards never allocates.
+// A set of task indexes, kept as intervals. A set that is filled from zero upwards never allocates,
+// and any other only when it has more intervals than ever before.
 #pragma once
 
 #include <drover/values.hpp>
@@ -6,6 +7,7 @@
 #include <algorithm>
 #include <map>
 #include <memory>
+#include <vector>
 
 namespace drover::detail {
 
@@ -13,7 +15,7 @@ class IndexSet {
  public:
   /// `range` must not overlap the set.
   void insert(IndexRange range) {
-    if (range.begin == prefix_end_ && !islands_) {
+    if (range.begin == prefix_end_ && (!islands_ || islands_->intervals.empty())) {
       prefix_end_ = range.end;
     } else {
       insert_island(range);
@@ -32,7 +34,8 @@ class IndexSet {
     };
     advance_to(prefix_end_, true);
     if (islands_) {
-      for (auto island = islands_->upper_bound(at); island != islands_->end() && at < window.end; ++island) {
+      const Intervals& intervals = islands_->intervals;
+      for (auto island = intervals.upper_bound(at); island != intervals.end() && at < window.end; ++island) {
         advance_to(island->second, false);
         advance_to(island->first, true);
       }
@@ -41,11 +44,18 @@ class IndexSet {
   }
 
  private:
+  // End -> begin of the intervals past the prefix. No two touch.
+  using Intervals = std::map<TaskIndex, TaskIndex>;
+  struct Islands {
+    Intervals intervals;
+    std::vector<Intervals::node_type> spare;
+  };
+
   void insert_island(IndexRange range);
+  void remove(Intervals::iterator island);
 
   TaskIndex prefix_end_ = 0;
-  // End -> begin of the intervals past the prefix. No two touch.
-  std::unique_ptr<std::map<TaskIndex, TaskIndex>> islands_;
+  std::unique_ptr<Islands> islands_;
 };
 
 }  // namespace drover::detail

@@ -32,7 +32,7 @@ Lane* Placer::choose_among_blocked(Instant now) {
         reservations_.drop(*ripe);
       }
     } else {
-      const bool hopeful = lanes_.any_hopeful() && cluster_.free_slots() != 0;
+      const bool hopeful = lanes_.any_hopeful() && (cluster_.free_slots() != 0 || !reservations_.empty());
       if (lane != nullptr && !hopeful && !preemption_.threatens(*lane) && !reservations_.any_below(*lane))
         lane = nullptr;
       if (Lane* const borrower = best_borrower(now); borrower != nullptr && outranks_next(*borrower)) {
@@ -89,7 +89,7 @@ Placer::Try Placer::wait_for_nodes(Lane& lane, Instant now) {
   if (preemption_.threatens(lane) && preempt(lane, now)) return Try::set_aside;
   if (shape.narrow) {
     lanes_.park(lane, shape.parked, &narrow_);
-  } else if (may_reserve(lane) && reservations_.reserve(lane, now)) {
+  } else if (may_reserve(lane) && reservations_.reserve(lane, *budget_, now)) {
     // A lane with running tasks gets quota back when they end.
     if (tree_.held_slots(lane.id) == 0) quota_claims_.claim_all(lane);
   } else if (lane.reservations != 0) {
@@ -121,7 +121,7 @@ bool Placer::preempt(Lane& lane, Instant now) {
     for (const ScheduledJob* const job : lane.jobs.heap().items()) tasks += job->runnable_tasks();
     chosen = preemption_.for_narrow(lane, std::min(tasks, budget_->slots));
   } else if (may_reserve(lane)) {
-    chosen = preemption_.for_wide(lane, now);
+    chosen = preemption_.for_wide(lane, *budget_, now);
     if (chosen) quota_claims_.claim_all(lane);
   }
   if (!chosen) return false;

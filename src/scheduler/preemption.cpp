@@ -50,9 +50,9 @@ std::vector<Victim> Preemption::for_narrow(const Lane& lane, TaskCount tasks) co
   return victims;
 }
 
-std::optional<std::vector<Victim>> Preemption::for_wide(Lane& lane, Instant now) {
+std::optional<std::vector<Victim>> Preemption::for_wide(Lane& lane, const Amount& budget, Instant now) {
   for (const Fit& fit : lane.shape->fits) {
-    if (reservations_.pool_claimed(fit.pool)) continue;
+    if (reservations_.pool_claimed(fit.pool) || !budget.covers(fit.total)) continue;
     std::vector<Victim> victims = candidates(lane, pool_bit(fit.pool));
     std::vector<Plan::Part> parts;
     if (victims.empty()) continue;
@@ -63,6 +63,10 @@ std::optional<std::vector<Victim>> Preemption::for_wide(Lane& lane, Instant now)
     } else if (!choose_nodes(*lane.shape, fit, victims, parts)) {
       continue;
     }
+    // On nodes that are partly free, a gang may take more of its quotas than the least.
+    Amount total;
+    for (const Plan::Part part : parts) total += fit.amount_for(part.units);
+    if (!budget.covers(total)) continue;
     reservations_.reserve_preempted(lane, fit, parts, now);
     return victims;
   }

@@ -32,7 +32,7 @@ class Preemption {
   [[nodiscard]] std::vector<Victim> for_narrow(const Lane& lane, TaskCount tasks) const;
   /// Victims for one task, whose room it reserves so that they can't come back first. Nothing if none will
   /// do.
-  [[nodiscard]] std::optional<std::vector<Victim>> for_wide(Lane& lane, Instant now);
+  [[nodiscard]] std::optional<std::vector<Victim>> for_wide(Lane& lane, const Amount& budget, Instant now);
 
  private:
   struct LowestFirst {

@@ -21,6 +21,16 @@ const Lane* QuotaClaims::claimant(QuotaId quota) const {
   return place < states_.size() ? states_[place].claimant : nullptr;
 }
 
+std::optional<QuotaId> QuotaClaims::keeps_out(const Lane& lane, Instant now) {
+  for (QuotaId quota = lane.quota; quota != root_quota; quota = tree_.parent(quota)) {
+    const Lane* const held_for = claimant(quota);
+    if (held_for == nullptr || held_for == &lane) continue;
+    if (lane.lot == &state(quota).waiting || !room_for(lane, quota, now).covers(lane.shape->demand))
+      return quota;
+  }
+  return std::nullopt;
+}
+
 Instant QuotaClaims::expected_start(QuotaId quota, Instant now) {
   const Lane& lane = *claimant(quota);
   const Instant start = forecaster_.in_quota(quota, lane.shape->demand, now).start;
@@ -62,6 +72,8 @@ void QuotaClaims::wait(Lane& lane, QuotaId quota) {
 void QuotaClaims::claim(Lane& lane, QuotaId quota) {
   State& claimed = state(quota);
   if (claimed.claimant != nullptr && gives_way(lane, *claimed.claimant)) return;
+  // What the claim before it kept out may fit beside this one.
+  if (claimed.claimant != nullptr && claimed.claimant != &lane) lanes_.wake_all(claimed.waiting);
   claimed.claimant = &lane;
   if (lane.claim_turn == 0) lane.claim_turn = ++turns_;
 }

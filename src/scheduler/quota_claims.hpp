@@ -32,6 +32,8 @@ class QuotaClaims {
   /// Wakes the lanes that a release in `quota` lets start.
   void after_release(QuotaId quota, Instant now);
 
+  /// The quota whose claim, by another lane, this one waits behind.
+  [[nodiscard]] std::optional<QuotaId> keeps_out(const Lane& lane, Instant now);
   /// The lane that the quota is held for, or null.
   [[nodiscard]] const Lane* claimant(QuotaId quota) const;
   [[nodiscard]] Instant expected_start(QuotaId quota, Instant now);

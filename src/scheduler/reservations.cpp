@@ -84,13 +84,13 @@ std::optional<Nearness> Reservations::choose_nodes(const Shape& shape, const Fit
   return chosen.back().nearness;
 }
 
-bool Reservations::reserve(Lane& lane, Instant now) {
+bool Reservations::reserve(Lane& lane, const Amount& budget, Instant now) {
   const Shape& shape = *lane.shape;
   const Fit* best = nullptr;
   Nearness best_nearness;
   for (const Fit& fit : shape.fits) {
     const Pool& pool = cluster_.pool(fit.pool);
-    if (pool_claimed(fit.pool) || pool.nodes_up < fit.nodes_needed) continue;
+    if (pool_claimed(fit.pool) || pool.nodes_up < fit.nodes_needed || !budget.covers(fit.total)) continue;
     std::optional<Nearness> near;
     if (goes_by_count(fit)) {
       parts_.clear();

@@ -60,7 +60,7 @@ class Reservations {
   [[nodiscard]] bool any_below(const Lane& lane) const;
 
   /// Holds the room that will come free soonest. False if all that would do is claimed.
-  bool reserve(Lane& lane, Instant now);
+  bool reserve(Lane& lane, const Amount& budget, Instant now);
   /// Holds the nodes, or with none the slots, that tasks are being stopped on.
   void reserve_preempted(Lane& lane, const Fit& fit, std::span<const Plan::Part> parts, Instant now);
   /// Dropping a reservation wakes its lane.

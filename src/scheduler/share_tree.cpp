@@ -11,6 +11,9 @@ constexpr double most_weight = 1e9;
 // How far one release moves the mean length of a hold.
 constexpr double lookahead_gain = 1.0 / 64;
 
+// One who could not be served stays owed up to what its siblings use in so many holds of all their slots.
+constexpr double rounds_of_credit = 4;
+
 // Counts of slots are far below 2^63, and the signed conversion is one instruction.
 double as_double(std::uint64_t slots) { return static_cast<double>(static_cast<std::int64_t>(slots)); }
 
@@ -300,7 +303,11 @@ void ShareTree::enqueue(Member& child, Return how) {
 // The least service that a member may come back with. Without it, a member could save up without bound.
 inline double ShareTree::level_for(const Member& child, Return how) const {
   const Member& parent = *child.parent;
-  if (how == Return::from_waiting || parent.last_served == nullptr) return parent.clock;
+  if (parent.last_served == nullptr) return parent.clock;
+  if (how == Return::from_waiting) {
+    return parent.clock -
+           rounds_of_credit * lookahead_ns_ * as_double(parent.held + 1) * parent.last_served->per_weight;
+  }
   const double served = parent.last_served->service_at(now_);
   // New lanes go behind those that wait, or a stream of them could starve an old one. A quota does not:
   // a light sibling may have run far ahead with one task.

@@ -88,8 +88,8 @@ std::string cause_text(const WaitReason& reason) {
     case WaitCause::slots_busy:
       return slots_text(reason);
     case WaitCause::active_jobs:
-      return std::to_string(reason.held) + " of " + plural(reason.limit, "active job") + " allowed (" + jobs +
-             ")";
+      return std::to_string(reason.held) + " of " + std::to_string(reason.limit) +
+             " allowed jobs are active (" + jobs + ")";
     case WaitCause::placement:
       return placement_text(reason);
     case WaitCause::reservation:

@@ -143,13 +143,14 @@ bool survey_nodes(SchedulerCore& core, const Shape& shape, WaitReason& reason) {
 void explain_nodes(SchedulerCore& core, const ScheduledJob& job, WaitReason& reason) {
   const Lane& lane = *job.lane;
   const Shape& shape = *job.shape;
-  Amount budget;
-  if (const std::optional<QuotaId> claimed = core.placer.quota_claims().check(lane, core.now, budget)) {
+  if (const std::optional<QuotaId> claimed = core.placer.quota_claims().keeps_out(lane, core.now)) {
     reason.cause = WaitCause::reservation;
     reason.quota = core.tree.name(*claimed);
     reason.jobs = {core.placer.quota_claims().claimant(*claimed)->jobs.front().name};
     return;
   }
+  Amount budget;
+  std::ignore = core.placer.quota_claims().check(lane, core.now, budget);
   if (Plan plan; plan_task(core.cluster, shape, budget, plan)) {
     const Lane* const first = core.lanes.next();
     if (core.options.policy == Policy::fcfs && first != nullptr && !has_room(core.cluster, *first->shape)) {

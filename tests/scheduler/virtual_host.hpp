@@ -73,7 +73,9 @@ class VirtualHost {
       while (!ends_.empty() && ends_.begin()->first == now)
         end(ends_.begin(), outcome_of(log[ends_.begin()->second]));
     }
-    if (limit != forever) now = zero + limit;
+    if (limit == forever) return;
+    now = zero + limit;
+    step();
   }
 
   [[nodiscard]] TaskCount running(JobId job) const { return scheduler.progress(job).running; }
