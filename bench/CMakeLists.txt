@@ -40,3 +40,4 @@ function(drover_add_benchmark name)
 endfunction()
 
 add_subdirectory(dispatch)
+add_subdirectory(scheduler)
