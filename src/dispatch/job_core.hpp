@@ -111,7 +111,8 @@ struct JobCore {
 
   /// Whether one more slot may work on it, and would find something to start or to steal.
   [[nodiscard]] bool wants_slot() const {
-    return ledger.may_run() && ledger.room_beside(runners) != 0 && has_work();
+    // The source of a job that is ending is being destroyed, under no lock.
+    return !ending && ledger.may_run() && ledger.room_beside(runners) != 0 && has_work();
   }
   [[nodiscard]] bool has_work() const {
     return ledger.ready() != 0 || (source && source->has_more()) || richest_frame() != nullptr;
