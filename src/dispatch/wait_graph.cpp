@@ -8,6 +8,7 @@ namespace drover::detail {
 
 WaitGraph::Edge::Edge(WaitGraph& graph, JobCore& awaited, bool endless) : graph_(graph), awaited_(awaited) {
   const ThreadState& thread = this_thread_state();
+  if (thread.runner != nullptr) lane_ = thread.runner->lane;
   if (endless) {
     const Frame* frame = thread.runner != nullptr ? thread.runner->top() : nullptr;
     for (; frame != nullptr; frame = frame->outer) held_up_.push_back(&frame->job);
@@ -64,7 +65,10 @@ bool WaitGraph::closes_cycle(const Edge& edge) const {
 
 bool WaitGraph::any_about_to_resume() {
   const std::scoped_lock lock(mutex_);
-  return std::ranges::any_of(by_awaited_, [](const auto& waiter) { return waiter.first->finished(); });
+  return std::ranges::any_of(by_awaited_, [](const auto& waiter) {
+    const Lane* const lane = waiter.second->lane_;
+    return waiter.first->finished() && (lane == nullptr || !lane->shut.load());
+  });
 }
 
 }  // namespace drover::detail

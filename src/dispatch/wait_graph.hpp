@@ -26,11 +26,13 @@ class WaitGraph {
     friend class WaitGraph;
     WaitGraph& graph_;
     JobCore& awaited_;
+    /// Where the waiter needs a slot to go on, if it is a task.
+    const Lane* lane_ = nullptr;
     /// The jobs that can't finish before this wait ends.
     std::vector<JobCore*> held_up_;
   };
 
-  /// Whether some waiter's job has finished, so that it is about to go on.
+  /// Whether some waiter's job has finished and its quota is not shut, so that it is about to go on.
   [[nodiscard]] bool any_about_to_resume();
 
  private:
