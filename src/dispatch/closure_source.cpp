@@ -117,6 +117,8 @@ Segment& ClosureSource::new_segment(const Segment* before, const ClosureType& ty
 }
 
 void ClosureSource::extend(Stream& stream, const ClosureType& type) const {
+  // Once a segment is often enough to keep a producer from feeding a drain for ever.
+  engine_->check_not_closing();
   Segment& full = *stream.writer.segment();
   Segment& fresh = new_segment(&full, type);
   stream.writer = SegmentWriter(fresh);

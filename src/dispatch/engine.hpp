@@ -22,6 +22,11 @@ struct Engine : std::enable_shared_from_this<Engine> {
 
   /// Whether the calling thread is in one of this dispatcher's tasks or callbacks.
   [[nodiscard]] bool called_from_inside() const;
+  void check_not_closing() const {
+    if (closing.load(std::memory_order_relaxed) && !called_from_inside()) {
+      throw Misuse("the dispatcher has been shut down");
+    }
+  }
   /// Empty only if, at some moment of the call, there was none.
   [[nodiscard]] std::vector<JobRef> unfinished_jobs();
   [[nodiscard]] JobResult totals();

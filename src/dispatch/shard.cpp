@@ -73,9 +73,7 @@ class Shard::Swept {
 Shard::Admitted Shard::admit(JobCore& job, const JobSpec& spec, bool ready, const Lane* local) {
   const std::scoped_lock lock(lock_);
   // Shutdown sets this and then takes every shard's lock, so it sees each job that got past here.
-  if (job.engine.closing.load(std::memory_order_relaxed) && !job.engine.called_from_inside()) {
-    throw Misuse("the dispatcher has been shut down");
-  }
+  job.engine.check_not_closing();
   Inlet& inlet = inlet_for(job.engine.broker, spec);
   jobs_.push_back(&job);
   job.references.store(2, std::memory_order_relaxed);
