@@ -1,6 +1,7 @@
 #include "dispatch/trace.hpp"
 
 #include <array>
+#include <bit>
 #include <cstdio>
 #include <ostream>
 
@@ -9,15 +10,35 @@
 namespace drover::detail {
 namespace {
 
+// The length of the UTF-8 character that `text` starts with, or 0 if it is malformed.
+std::size_t character_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return 1;
+  const auto length = static_cast<std::size_t>(std::countl_one(lead));
+  if (length < 2 || length > 4 || length > text.size()) return 0;
+  std::uint32_t code = lead & (0x7FU >> length);
+  for (const char byte : text.substr(1, length - 1)) {
+    if ((byte & 0xC0) != 0x80) return 0;
+    code = code << 6 | (byte & 0x3F);
+  }
+  constexpr std::array<std::uint32_t, 3> least = {0x80, 0x800, 0x10000};
+  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+  return code >= least[length - 2] && code <= 0x10FFFF && !surrogate ? length : 0;
+}
+
 std::string json_string(std::string_view text) {
   std::string json = "\"";
-  for (const char byte : text) {
-    if (byte == '"' || byte == '\\' || static_cast<unsigned char>(byte) < ' ') {
+  for (std::size_t length = 0; !text.empty(); text.remove_prefix(std::max<std::size_t>(length, 1))) {
+    length = character_length(text);
+    const char byte = text[0];
+    if (length == 0) {
+      json += "\\ufffd";
+    } else if (byte == '"' || byte == '\\' || static_cast<unsigned char>(byte) < ' ') {
       std::array<char, 8> escape{};
       std::snprintf(escape.data(), escape.size(), "\\u%04x", static_cast<unsigned>(byte));
       json += escape.data();
     } else {
-      json += byte;
+      json += text.substr(0, length);
     }
   }
   return json + '"';
