@@ -100,6 +100,12 @@ inline Inlet& Shard::inlet_for(Broker& broker, const JobSpec& spec) {
   return *last_inlet_;
 }
 
+void Shard::check_quota(Broker& broker, const JobSpec& spec) {
+  if (spec.quota.empty()) return;
+  const std::scoped_lock lock(lock_);
+  inlet_for(broker, spec);
+}
+
 void Shard::remember(Broker& broker, Inlet& inlet) {
   if (inlets_.size() >= prune_inlets_at_) {
     std::erase_if(inlets_, [&](const auto& keyed) {

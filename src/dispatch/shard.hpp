@@ -42,6 +42,8 @@ class alignas(cache_line) Shard {
   Admitted admit(JobCore& job, const JobSpec& spec, bool ready, const Lane* local);
   /// Forgets a few finished jobs. It is apart from `admit` so that it does not delay the new job's start.
   void sweep();
+  /// Refuses a quota as `admit` would, while the caller still has its body or graph.
+  void check_quota(Broker& broker, const JobSpec& spec);
   void push(Inlet& inlet, JobCore& ticket) {
     const std::scoped_lock lock(lock_);
     inlet.push(&ticket);

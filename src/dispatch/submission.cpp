@@ -36,6 +36,11 @@ inline void check(const Engine& engine, const JobSpec& spec, JobCore::Kind kind)
   if (has_prerequisites(spec)) check_prerequisites(engine, spec, kind);
 }
 
+// Before the work is taken, so that a mistyped name does not cost the caller its graph or what its body owns.
+void check_quota(Engine& engine, const JobSpec& spec) {
+  engine.shards[shard_of_this_thread()].check_quota(engine.broker, spec);
+}
+
 // The job's ledger is filled in, and no other thread knows of it yet.
 [[gnu::always_inline]] inline Job launch(Engine& engine, const JobSpec& spec, JobCore::Owner owner) {
   JobCore& job = *owner;
@@ -61,6 +66,7 @@ inline void check(const Engine& engine, const JobSpec& spec, JobCore::Kind kind)
 Job submit_array(Engine& engine, const JobSpec& spec, const ArrayType& type, void* body, WhenFull when_full,
                  Origin origin) {
   check(engine, spec, JobCore::Kind::array);
+  if (type.object.destroy != nullptr) check_quota(engine, spec);
   Backlog::Place place(engine.backlog, when_full);
   if (!place) return {};
   JobCore::Owner job = JobCore::create(engine, spec, JobCore::Kind::array, &type.object);
@@ -82,8 +88,7 @@ Job submit_array(Engine& engine, const JobSpec& spec, const ArrayType& type, voi
 Job submit_graph(Engine& engine, const JobSpec& spec, std::unique_ptr<GraphStore>& graph,
                  WhenFull when_full) {
   check(engine, spec, JobCore::Kind::graph);
-  // Before the graph is taken, so that a mistyped name does not cost the caller its graph.
-  if (!spec.quota.empty()) engine.broker.check_quota(spec.name, spec.quota);
+  check_quota(engine, spec);
   Backlog::Place place(engine.backlog, when_full);
   if (!place) return {};
   JobCore::Owner job = JobCore::create(engine, spec, JobCore::Kind::graph, nullptr);
