@@ -41,6 +41,8 @@ if(DROVER_BUILD_BATCH)
   add_subdirectory(src/report)
   add_subdirectory(src/record)
   add_subdirectory(src/process)
+  add_subdirectory(src/simulate)
+  add_subdirectory(src/load)
   add_subdirectory(tools/drover)
 endif()
 

@@ -42,3 +42,8 @@ function(drover_use_mimalloc program)
     target_link_libraries(${program} PRIVATE mimalloc)
   endif()
 endfunction()
+
+# For code whose speed does not matter: optimizing it would take longer than running it.
+function(drover_skip_optimization target)
+  target_compile_options(${target} PRIVATE -O0)
+endfunction()

@@ -1,1 +1,1 @@
-target_sources(drover_batch PRIVATE attempts_csv.cpp summary.cpp tally.cpp wording.cpp)
+target_sources(drover_batch PRIVATE attempts_csv.cpp findings.cpp summary.cpp tally.cpp wording.cpp)

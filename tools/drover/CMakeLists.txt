@@ -13,6 +13,8 @@ drover_add_program(drover_command LIBRARIES drover::batch CLI11::CLI11 fmt::fmt 
   runs.cpp
   tasks.cpp
   why.cpp
+  simulate.cpp
+  load.cpp
 )
 set_target_properties(drover_command PROPERTIES OUTPUT_NAME drover)
 target_compile_definitions(drover_command PRIVATE DROVER_VERSION="${PROJECT_VERSION}")

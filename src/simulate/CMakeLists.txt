@@ -1,0 +1,1 @@
+target_sources(drover_batch PRIVATE fleet.cpp simulation.cpp)

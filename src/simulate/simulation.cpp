@@ -1,0 +1,349 @@
+// The driver for virtual time. It starts what the Scheduler places, draws when and how each attempt ends,
+// and reports that when the time comes. All that happens at one instant is applied before anything is placed.
+#include <fmt/format.h>
+
+#include <drover/dispatcher.hpp>
+#include <drover/simulation.hpp>
+
+#include "formats/units.hpp"
+#include "report/findings.hpp"
+#include "report/tally.hpp"
+#include "report/wording.hpp"
+#include "simulate/calendar.hpp"
+#include "simulate/fleet.hpp"
+
+namespace drover {
+namespace detail {
+namespace {
+
+// With the longest duration added, this is still in the range of an Instant.
+constexpr Instant end_of_virtual_time{std::chrono::years(150)};
+
+class Simulation {
+ public:
+  Simulation(const Workload& workload, const SimulationOptions& options, std::uint32_t default_slots)
+      : workload_(workload),
+        options_(options),
+        plan_(workload, {.name = "default", .cores = default_slots}, options.policy),
+        scheduler_(plan_.scheduler()),
+        next_arrival_(next_arrival()),
+        zero_(workload.jobs.empty() ? Instant{} : next_arrival_),
+        tally_(zero_),
+        findings_(plan_, zero_),
+        fleet_(plan_, findings_, Chance(options.seed).branch(node_stream)),
+        task_chance_(Chance(options.seed).branch(task_stream)),
+        unfinished_jobs_(workload.jobs.size()) {
+    for (const Workload::Job& job : workload.jobs) {
+      if (!job.duration && job.tasks != 0U) {
+        refuse_at(workload, job.place, "job " + in_quotes(job.name) + " needs a 'duration' to be simulated");
+      }
+    }
+    for (const Workload::TaskFault& fault : workload.task_faults) {
+      if (!(fault.rate >= 0 && fault.rate <= 1))
+        refuse_at(workload, fault.place, "rate is a probability, from 0 to 1");
+      task_faults_[plan_.graph().find(fault.job, fault.place)].push_back(&fault);
+    }
+    for (const Workload::Cancel& cancel : workload.cancels) {
+      cancels_.add({Instant(cancel.at), plan_.graph().find(cancel.job, cancel.place)});
+    }
+    for (const Workload::Pool& pool : plan_.pools()) {
+      tally_.change_nodes({}, pool.nodes, pool.slots_per_node(), pool.price);
+    }
+  }
+
+  Summary run() {
+    for (Instant next = next_instant(); next != Instant::max();) {
+      if (next > end_of_virtual_time)
+        throw std::overflow_error("the simulation runs for more than 150 years");
+      now_ = next;
+      apply_what_is_due();
+      start_what_fits();
+      next = next_instant();
+      if (next == now_) continue;  // Some task takes no time.
+      if (next != Instant::max()) findings_.observe(next, held_slots_);
+      if (options_.on_instant) options_.on_instant(now_, scheduler_);
+    }
+
+    const Progress tasks = scheduler_.progress();
+    Summary summary = tally_.summary({.total = tasks.total,
+                                      .succeeded = tasks.succeeded,
+                                      .failed = tasks.failed,
+                                      .cancelled = tasks.cancelled,
+                                      .skipped = tasks.skipped,
+                                      .stuck = tasks.waiting});
+    summary.notes = workload_.notes;
+    findings_.add_to(summary);
+    return summary;
+  }
+
+ private:
+  static constexpr std::uint64_t node_stream = 0;
+  static constexpr std::uint64_t task_stream = 1;
+  // A simulated task that fails exits with this, unless its job retries on other codes only.
+  static constexpr int failure_exit_code = 1;
+
+  /// Bit i stands for task i of a placement.
+  using TaskMask = std::uint64_t;
+
+  struct Running {
+    std::uint32_t generation;
+    JobPosition job;
+    TaskMask unreported;
+    TaskIndex first_task;
+    Instant ready;
+    Instant start;
+    std::uint32_t attempt;
+    NodeId node;
+    std::uint32_t nodes;
+    std::uint32_t slots;
+  };
+
+  /// Neighbouring tasks of a placement end by themselves, unless they have been stopped by then.
+  struct Ending {
+    Instant at;
+    PlacementId placement;
+    std::uint8_t first;
+    std::uint8_t count;
+    /// `lost` if the task breaks its node.
+    Outcome outcome;
+  };
+
+  struct DueCancel {
+    Instant at;
+    JobPosition job;
+  };
+
+  static TaskMask mask_of(std::uint64_t first, std::uint64_t count) {
+    return (~TaskMask{0} >> (64 - count)) << first;
+  }
+
+  [[nodiscard]] Instant next_arrival() const {
+    const std::optional<JobPosition> job = plan_.next_job();
+    return job ? plan_.graph().arrival(*job) : Instant::max();
+  }
+
+  Instant next_instant() {
+    if (unfinished_jobs_ == 0) return Instant::max();
+    next_deadline_ = scheduler_.next_deadline().value_or(Instant::max());
+    return std::min({endings_.next(), next_arrival_, next_deadline_, fleet_.next_change(), cancels_.next()});
+  }
+
+  void apply_what_is_due() {
+    if (endings_.next() == now_) endings_.take_next([this](const Ending& ending) { end_by_itself(ending); });
+    if (fleet_.next_change() == now_) fleet_.apply_changes(now_);
+    while (next_arrival_ == now_) submit(*plan_.next_job());
+    if (cancels_.next() == now_) cancels_.take_next([this](const DueCancel& due) { cancel(due.job); });
+    // With no room for placements this only fires the deadlines, so that timeouts free their slots first.
+    if (next_deadline_ <= now_) static_cast<void>(scheduler_.place({}, now_));
+    act_on_events();
+  }
+
+  void start_what_fits() {
+    for (bool more = true; more;) {
+      const std::span<const Placement> placed = scheduler_.place(placements_, now_);
+      for (const Placement& placement : placed) start(placement);
+      more = act_on_events() || placed.size() == placements_.size();
+    }
+  }
+
+  void submit(JobPosition job) {
+    plan_.submit(job, now_);
+    findings_.job_submitted(job);
+    next_arrival_ = next_arrival();
+  }
+
+  void cancel(JobPosition job) {
+    if (!plan_.id_of(job)) submit(job);
+    if (!findings_.has_finished(job)) scheduler_.cancel(*plan_.id_of(job), now_);
+  }
+
+  /// Returns whether tasks were stopped, which may have made room.
+  bool act_on_events() {
+    bool stopped = false;
+    while (const std::optional<SchedulerEvent> event = scheduler_.next_event()) {
+      const JobPosition job = plan_.position_of(event->job);
+      if (event->kind == SchedulerEvent::Kind::stop) {
+        const Running& running = running_[event->placement.index];
+        if (running.generation != event->placement.generation) continue;
+        end(event->placement, mask_of(event->tasks.begin - running.first_task, event->tasks.size()),
+            event->cause);
+        stopped = true;
+      } else if (event->kind == SchedulerEvent::Kind::tasks_failed) {
+        findings_.tasks_failed(job, event->tasks.size(), event->cause);
+      } else if (event->kind == SchedulerEvent::Kind::job_finished) {
+        --unfinished_jobs_;
+        findings_.job_finished(job);
+        // A long trace then keeps only its live jobs in the Scheduler, and so in the cache.
+        if (!plan_.graph().has_dependents(job)) scheduler_.forget(event->job);
+      }
+    }
+    return stopped;
+  }
+
+  void start(const Placement& placement) {
+    const JobPosition position = plan_.position_of(placement.job);
+    const Workload::Job& job = workload_.jobs[position];
+    const auto count = static_cast<std::uint8_t>(placement.tasks.size());
+    if (placement.id.index >= running_.size()) running_.resize(placement.id.index + std::size_t{1});
+    running_[placement.id.index] = {.generation = placement.id.generation,
+                                    .job = position,
+                                    .unreported = mask_of(0, count),
+                                    .first_task = placement.tasks.begin,
+                                    .ready = placement.ready,
+                                    .start = now_,
+                                    .attempt = placement.attempt,
+                                    .node = placement.node,
+                                    .nodes = placement.nodes,
+                                    .slots = placement.slots};
+    held_slots_ += std::uint64_t{count} * placement.slots;
+    if (job.timeout != forever) scheduler_.started(placement.id, placement.tasks, now_);
+
+    const auto faults = task_faults_.empty() ? task_faults_.end() : task_faults_.find(position);
+    if (faults == task_faults_.end() &&
+        job.duration->distribution == Workload::RunTime::Distribution::constant) {
+      expect(job, job.duration->mean, {{}, placement.id, 0, count, Outcome::succeeded});
+      return;
+    }
+    const Chance of_attempt = task_chance_.branch((std::uint64_t{position} << 32) | placement.attempt);
+    for (std::uint8_t task = 0; task < count; ++task) {
+      Chance chance = of_attempt.branch(placement.tasks.begin + task);
+      const Duration run_time = chance.draw(*job.duration);
+      const Outcome outcome =
+          faults == task_faults_.end() ? Outcome::succeeded : draw_outcome(faults->second, chance);
+      expect(job, run_time, {{}, placement.id, task, 1, outcome});
+    }
+  }
+
+  static Outcome draw_outcome(std::span<const Workload::TaskFault* const> faults, Chance& chance) {
+    for (const Workload::TaskFault* fault : faults) {
+      if (chance.happens(fault->rate))
+        return fault->kind == Workload::TaskFault::Kind::fail ? Outcome::failed : Outcome::lost;
+    }
+    return Outcome::succeeded;
+  }
+
+  void expect(const Workload::Job& job, Duration run_time, Ending ending) {
+    if (run_time > job.timeout) return;  // The Scheduler will ask for it to be stopped.
+    ending.at = now_ + run_time;
+    endings_.add(ending);
+  }
+
+  void end_by_itself(const Ending& ending) {
+    const Running& running = running_[ending.placement.index];
+    const TaskMask tasks = mask_of(ending.first, ending.count) & running.unreported;
+    if (running.generation != ending.placement.generation || tasks == 0) return;
+    if (ending.outcome == Outcome::lost)
+      fleet_.take_down(running.node, Workload::NodeFault::Kind::unusable, now_);
+    end(ending.placement, tasks, ending.outcome);
+  }
+
+  void end(PlacementId placement, TaskMask tasks, Outcome outcome) {
+    Running& running = running_[placement.index];
+    tasks &= running.unreported;
+    running.unreported &= ~tasks;
+    if (options_.on_attempt && tasks != 0) name_nodes(placement, running);
+
+    while (tasks != 0) {
+      const auto first = static_cast<unsigned>(std::countr_zero(tasks));
+      const auto count = static_cast<unsigned>(std::countr_one(tasks >> first));
+      tasks &= ~mask_of(first, count);
+      const IndexRange range{running.first_task + first, running.first_task + first + count};
+      const Outcome counted_as = scheduler_.report(placement, range, outcome, now_).value();
+      held_slots_ -= std::uint64_t{count} * running.slots;
+      tally_.add_attempts(running.ready, running.start, now_, running.slots, count);
+      if (options_.on_attempt) record(running, range, counted_as);
+    }
+  }
+
+  void name_nodes(PlacementId placement, const Running& running) {
+    node_names_.clear();
+    const auto add = [this](NodeId node, std::uint32_t slots) {
+      if (!node_names_.empty()) node_names_ += '+';
+      node_names_.append(fleet_.name(node)).append(":").append(fmt::format_int(slots).c_str());
+    };
+    if (running.nodes == 1) return add(running.node, running.slots);
+    for (const NodeAllocation& share : scheduler_.allocation(placement)) add(share.node, share.slots);
+  }
+
+  void record(const Running& running, IndexRange tasks, Outcome outcome) const {
+    const Workload::Job& job = workload_.jobs[running.job];
+    AttemptRecord attempt{.job = job.name,
+                          .attempt = running.attempt,
+                          .nodes = node_names_,
+                          .ready = running.ready,
+                          .start = running.start,
+                          .end = now_,
+                          .outcome = outcome};
+    if (outcome == Outcome::succeeded) attempt.exit_code = 0;
+    if (outcome == Outcome::failed)
+      attempt.exit_code = job.retry_on.empty() ? failure_exit_code : job.retry_on.front();
+    for (attempt.task = tasks.begin; attempt.task != tasks.end; ++attempt.task) options_.on_attempt(attempt);
+  }
+
+  const Workload& workload_;
+  const SimulationOptions& options_;
+  Plan plan_;
+  Scheduler& scheduler_;
+  Instant next_arrival_;
+  Instant zero_;
+  Tally tally_;
+  Findings findings_;
+  Fleet fleet_;
+  Chance task_chance_;
+  std::size_t unfinished_jobs_;
+
+  Instant now_{};
+  Instant next_deadline_ = Instant::max();
+  std::uint64_t held_slots_ = 0;
+  std::unordered_map<JobPosition, std::vector<const Workload::TaskFault*>> task_faults_;
+  Calendar<DueCancel> cancels_;
+  Calendar<Ending> endings_;
+  /// By PlacementId::index.
+  std::vector<Running> running_;
+  std::array<Placement, 256> placements_;
+  std::string node_names_;
+};
+
+// Files are checked as they are read. This is for workloads that a program has built.
+void check_times(const Workload& workload) {
+  const auto check = [&](Duration time, Workload::Place place) {
+    if (time < Duration::zero() || time > longest_duration)
+      refuse_at(workload, place, "a time is negative or above 100 years");
+  };
+  for (const Workload::Pool& pool : workload.pools) check(pool.boot, pool.place);
+  for (const Workload::NodeFault& fault : workload.node_faults) check(fault.at, fault.place);
+  for (const Workload::Cancel& cancel : workload.cancels) check(cancel.at, cancel.place);
+  for (const Workload::Job& job : workload.jobs) {
+    check(job.submit, job.place);
+    if (job.duration) check(job.duration->mean, job.place);
+  }
+}
+
+void note_assumptions(const Workload& workload, const SimulationOptions& options, Summary& summary) {
+  if (workload.pools.empty() && !options.slots) {
+    summary.notes.push_back(
+        fmt::format("no pool is given, so this is one node with this machine's {}; -j sets that",
+                    counted(usable_cpus(), "CPU")));
+  }
+  if (!workload.pools.empty() && options.slots)
+    summary.notes.emplace_back("-j has no effect, since pools are given");
+  for (const Workload::Pool& pool : workload.pools) {
+    if (pool.slots_per_node() <= pool.cores) continue;
+    summary.notes.push_back(
+        fmt::format("pool {} has more slots than cores; its tasks are taken not to slow each other",
+                    in_quotes(pool.name)));
+  }
+}
+
+}  // namespace
+}  // namespace detail
+
+Summary simulate(const Workload& workload, const SimulationOptions& options) {
+  detail::check_times(workload);
+  const std::uint32_t default_slots = options.slots ? *options.slots : usable_cpus();
+  Summary summary = std::make_unique<detail::Simulation>(workload, options, default_slots)->run();
+  detail::note_assumptions(workload, options, summary);
+  return summary;
+}
+
+}  // namespace drover

@@ -1,0 +1,8 @@
+drover_add_test(simulate_test LIBRARIES test_support fmt::fmt SOURCES
+  calendar_test.cpp
+  checker_test.cpp
+  conformance_test.cpp
+  property_test.cpp
+  simulation_test.cpp
+)
+drover_skip_optimization(simulate_test)
