@@ -41,3 +41,6 @@ endfunction()
 
 add_subdirectory(dispatch)
 add_subdirectory(scheduler)
+if(DROVER_BUILD_BATCH)
+  add_subdirectory(simulate)
+endif()
