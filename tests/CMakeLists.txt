@@ -12,6 +12,10 @@ endfunction()
 add_subdirectory(scheduler)
 add_subdirectory(dispatch)
 
+if(DROVER_BUILD_TBB)
+  add_subdirectory(tbb)
+endif()
+
 if(DROVER_BUILD_BATCH)
   add_subdirectory(support)
   add_subdirectory(formats)
