@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 
+#include "scheduler/planner.hpp"
 #include "timing.hpp"
 
 namespace drover::bench {
@@ -13,10 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-struct Room {
-  std::uint64_t slots;
-  std::uint64_t memory;
-};
+using Room = detail::PlainAmount;
 constexpr std::uint64_t gibibyte = std::uint64_t{1} << 30;
 constexpr Room node_size{16, 64 * gibibyte};
 constexpr std::array<Room, 6> shapes{{{1, 2 * gibibyte},
@@ -104,26 +102,72 @@ class BusyCluster {
   std::uint64_t misses_ = 0;
 };
 
-// It has no jobs, quotas or order: the shape that has ended is placed again.
-class FirstFitScan {
+// The node index of the Scheduler by itself.
+class IndexedNodes {
  public:
-  explicit FirstFitScan(std::uint32_t nodes) : free_(nodes, node_size) {
+  explicit IndexedNodes(std::uint32_t nodes) {
+    detail::ResourceNames names;
+    cluster_.add_nodes(cluster_.add_pool({.cores = node_size.slots, .memory = node_size.memory}, names),
+                       nodes);
+    for (std::size_t shape = 0; shape < shapes.size(); ++shape) {
+      shapes_.at(shape).ask =
+          detail::make_ask("", {.slots = shapes.at(shape).slots, .memory = shapes.at(shape).memory}, names);
+      shapes_.at(shape).fit_to(cluster_, names);
+    }
+  }
+  std::uint32_t place(std::size_t shape) {
+    if (!plan_task(cluster_, shapes_[shape], detail::no_budget, plan_))
+      throw std::runtime_error("no node has room");
+    cluster_.take(plan_.first.node, shapes[shape]);
+    return plan_.first.node;
+  }
+  void release(std::size_t shape, std::uint32_t node) { cluster_.give(node, shapes[shape]); }
+
+ private:
+  detail::Cluster cluster_;
+  std::array<detail::Shape, shapes.size()> shapes_;
+  detail::Plan plan_;
+};
+
+class ScannedNodes {
+ public:
+  explicit ScannedNodes(std::uint32_t nodes) : free_(nodes, node_size) {}
+  std::uint32_t place(std::size_t shape) {
+    const Room need = shapes[shape];
+    const auto node = std::ranges::find_if(
+        free_, [&](Room room) { return room.slots >= need.slots && room.memory >= need.memory; });
+    if (node == free_.end()) throw std::runtime_error("no node has room");
+    *node = {node->slots - need.slots, node->memory - need.memory};
+    return static_cast<std::uint32_t>(node - free_.begin());
+  }
+  void release(std::size_t shape, std::uint32_t node) {
+    free_[node] = {free_[node].slots + shapes[shape].slots, free_[node].memory + shapes[shape].memory};
+  }
+
+ private:
+  std::vector<Room> free_;
+};
+
+// The same work with no jobs, quotas or order: the shape that has ended is placed again.
+template <class Nodes>
+class BusyNodes {
+ public:
+  explicit BusyNodes(std::uint32_t nodes) : nodes_(nodes) {
     // Each shape holds the same number of slots, as under fair share.
     std::array<std::uint64_t, shapes.size()> held{};
     for (std::uint64_t all = 0; all < nodes * node_size.slots * 9 / 10;) {
-      const auto shape = static_cast<std::size_t>(std::ranges::min_element(held) - held.begin());
-      place(running_.emplace_back(Running{.shape = static_cast<std::uint32_t>(shape)}));
+      const auto shape = static_cast<std::uint32_t>(std::ranges::min_element(held) - held.begin());
+      running_.push_back({.shape = shape, .node = nodes_.place(shape)});
       held.at(shape) += shapes.at(shape).slots;
       all += shapes.at(shape).slots;
     }
-    for (std::size_t turn = 0; turn < running_.size() / 4; ++turn) step();
+    for (std::size_t turn = 0; turn < running_.size(); ++turn) step();
   }
 
   void step() {
     Running& task = running_[picker_.below(running_.size())];
-    free_[task.node].slots += shapes[task.shape].slots;
-    free_[task.node].memory += shapes[task.shape].memory;
-    place(task);
+    nodes_.release(task.shape, task.node);
+    task.node = nodes_.place(task.shape);
   }
 
  private:
@@ -132,15 +176,7 @@ class FirstFitScan {
     std::uint32_t node = 0;
   };
 
-  void place(Running& task) {
-    const Room need = shapes[task.shape];
-    const auto node = std::ranges::find_if(
-        free_, [&](Room room) { return room.slots >= need.slots && room.memory >= need.memory; });
-    task.node = static_cast<std::uint32_t>(node - free_.begin());
-    free_.at(task.node) = {node->slots - need.slots, node->memory - need.memory};
-  }
-
-  std::vector<Room> free_;
+  Nodes nodes_;
   std::vector<Running> running_;
   Picker picker_;
 };
@@ -152,7 +188,8 @@ BusyCluster& busy_cluster(std::uint32_t nodes, Backlog backlog = Backlog::none) 
 }
 
 // Not inlined, so that callgrind can be told to count this alone.
-[[gnu::noinline]] void measured_steps(benchmark::State& state, BusyCluster& cluster) {
+template <class Busy>
+[[gnu::noinline]] void measured_steps(benchmark::State& state, Busy& cluster) {
   time_mean(state, [&] { cluster.step(); });
 }
 
@@ -164,12 +201,18 @@ auto mean_on(std::uint32_t nodes, Backlog backlog = Backlog::none) {
   };
 }
 
+template <class Nodes, std::uint32_t nodes>
+void mean_of_nodes(benchmark::State& state) {
+  static BusyNodes<Nodes> busy(nodes);
+  measured_steps(state, busy);
+}
+
 const bool placement_registered = [] {
-  compare("placement", "drover", mean_on(10'000));
-  compare("placement", "first_fit_scan", [](benchmark::State& state) {
-    static FirstFitScan scan(10'000);
-    time_mean(state, [&] { scan.step(); });
-  });
+  compare("placement", "index_alone", mean_of_nodes<IndexedNodes, 10'000>);
+  compare("placement", "whole_scheduler", mean_on(10'000));
+  compare("placement", "first_fit_scan", mean_of_nodes<ScannedNodes, 10'000>);
+  compare("index_by_nodes", "1000", mean_of_nodes<IndexedNodes, 1'000>);
+  compare("index_by_nodes", "100000", mean_of_nodes<IndexedNodes, 100'000>);
   compare("placement_latency", "drover", [](benchmark::State& state) {
     BusyCluster& cluster = busy_cluster(10'000);
     time_each(state, [&] { cluster.step(); });
@@ -182,7 +225,8 @@ const bool placement_registered = [] {
   compare("blocked_backlog", "after_a_job", mean_on(1'000, Backlog::after_a_job));
   compare("blocked_backlog", "no_room", mean_on(1'000, Backlog::no_room));
   // A fixed number of steps, to divide an instruction count by.
-  compare("placement_counted", "drover", mean_on(10'000))->Iterations(100'000);
+  compare("counted", "whole_scheduler", mean_on(10'000))->Iterations(100'000);
+  compare("counted", "index_alone", mean_of_nodes<IndexedNodes, 10'000>)->Iterations(100'000);
   return true;
 }();
 

@@ -150,6 +150,9 @@ class Scheduler {
   /// last of them, or nothing if the report is stale and was dropped.
   std::optional<Outcome> report(PlacementId placement, IndexRange tasks, Outcome outcome, Instant now,
                                 Retry retry = Retry::if_any_left);
+  /// A hint that these are about to be reported, a few dozen at a time. With many thousands of tasks running
+  /// it hides the cache misses of `report`. Stale ids do no harm.
+  void prefetch(std::span<const PlacementId> placements) const noexcept;
   /// For tasks so short that asking for each would leave the slot idle: queues up to `most` more tasks of the
   /// same job on a placement of one task, to run one after another on what it holds. Gives none while other
   /// work is due that room. Report them in order. They count as waiting until their turn, a `stop` for the

@@ -12,6 +12,16 @@
 
 namespace drover::detail {
 
+/// All that most tasks take. Code that is generic over the two kinds of amount is much cheaper with this one.
+struct PlainAmount {
+  std::uint64_t slots = 0;
+  std::uint64_t memory = 0;
+
+  [[nodiscard]] friend PlainAmount operator*(PlainAmount amount, std::uint32_t factor) {
+    return {amount.slots * factor, amount.memory * factor};
+  }
+};
+
 struct Amount {
   /// `counts` holds the named resources, then the cores that tasks are pinned to.
   static constexpr std::size_t pinned_cores = most_resource_names;
@@ -42,6 +52,9 @@ struct Amount {
     for (std::size_t i = 0; i < counts.size(); ++i) lacking |= counts[i] < need.counts[i] ? ~0U : 0U;
     return lacking == 0;
   }
+  [[nodiscard]] bool covers(PlainAmount need) const { return slots >= need.slots && memory >= need.memory; }
+  [[nodiscard]] PlainAmount plain() const { return {slots, memory}; }
+  [[nodiscard]] bool is_plain() const { return counts == decltype(counts){}; }
   /// A dimension in which there is less than `need`: slots before memory before resources.
   [[nodiscard]] std::optional<std::size_t> shortfall(const Amount& need) const;
   /// The parts of `need` that it lacks, summed over the dimensions.
@@ -53,6 +66,14 @@ struct Amount {
   /// The lesser of the two in each dimension.
   [[nodiscard]] Amount within(const Amount& bound) const;
 
+  void operator+=(PlainAmount other) {
+    slots += other.slots;
+    memory += other.memory;
+  }
+  void operator-=(PlainAmount other) {
+    slots -= other.slots;
+    memory -= other.memory;
+  }
   Amount& operator+=(const Amount& other) {
     slots += other.slots;
     memory += other.memory;

@@ -151,9 +151,14 @@ class AttemptTable {
   }
   /// Null if it is stale.
   [[nodiscard]] Attempt* find(PlacementId id) const {
+    Attempt* const attempt = record(id);
+    return attempt != nullptr && attempt->id.generation == id.generation && attempt->live != 0 ? attempt
+                                                                                               : nullptr;
+  }
+  /// The record that the id had, whoever has it now. It does not read it.
+  [[nodiscard]] Attempt* record(PlacementId id) const {
     if (id.index / block_size >= blocks_.size()) return nullptr;
-    Attempt& attempt = (*blocks_[id.index / block_size])[id.index % block_size];
-    return attempt.id.generation == id.generation && attempt.live != 0 ? &attempt : nullptr;
+    return &(*blocks_[id.index / block_size])[id.index % block_size];
   }
   [[nodiscard]] bool empty() const { return live_ == 0; }
 

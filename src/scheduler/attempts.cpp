@@ -4,29 +4,37 @@
 
 namespace drover::detail {
 
-inline void SchedulerCore::occupy(Attempt& attempt, Share& share, Plan::Part part, std::uint32_t tasks) {
-  const Shape& shape = *attempt.lane->shape;
-  const Fit& fit = *placer.plan().fit;
-  const Amount each = shape.fixed ? fit.least : fit.amount_for(part.units);
+[[gnu::always_inline]] inline void SchedulerCore::occupy(const Shape& shape, Share& share, Plan::Part part,
+                                                         std::uint32_t tasks) {
   share.node = part.node;
-  share.slots = static_cast<std::uint32_t>(each.slots);
-  share.cores = each.counts[Amount::pinned_cores];
   link(cluster.node(part.node).shares, share);
-  cluster.take(part.node, tasks == 1 ? each : each * tasks);
-  if (shape.needs_ids) cluster.assign_ids(part.node, each, shape.ask.unit == Unit::socket, attempt.owner());
+  if (!shape.plain) return occupy_with_ids(shape, share, part.units, tasks);
+  share.slots = part.units;
+  share.cores = 0;
+  cluster.take(part.node, PlainAmount{part.units, shape.ask.each_node.memory} * tasks);
 }
 
-void SchedulerCore::occupy_others(Attempt& attempt) {
+void SchedulerCore::occupy_with_ids(const Shape& shape, Share& share, std::uint32_t units,
+                                    std::uint32_t tasks) {
+  const Amount each = placer.plan().fit->amount_for(units);
+  share.slots = static_cast<std::uint32_t>(each.slots);
+  share.cores = each.counts[Amount::pinned_cores];
+  cluster.take(share.node, each * tasks);
+  cluster.assign_ids(share.node, each, shape.ask.unit == Unit::socket, share.attempt->owner());
+}
+
+[[gnu::noinline]] void SchedulerCore::occupy_others(Attempt& attempt) {
   const std::vector<Plan::Part>& parts = placer.plan().others;
   Attempt::Rare& rare = attempt.ensure_rare();
   rare.others.resize(parts.size(), {.attempt = &attempt});
   for (std::size_t place = 0; place < parts.size(); ++place) {
-    occupy(attempt, rare.others[place], parts[place], 1);
+    occupy(*attempt.lane->shape, rare.others[place], parts[place], 1);
     rare.other_slots += rare.others[place].slots;
   }
 }
 
-inline void SchedulerCore::start(Lane& lane, std::uint32_t most_tasks, Placement& placement) {
+[[gnu::always_inline]] inline void SchedulerCore::start(Lane& lane, std::uint32_t most_tasks,
+                                                        Placement& placement) {
   const Shape& shape = *lane.shape;
   const Plan& plan = placer.plan();
   ScheduledJob& job = lane.jobs.front();
@@ -46,8 +54,9 @@ inline void SchedulerCore::start(Lane& lane, std::uint32_t most_tasks, Placement
   attempt.set_span(span);
   link(job.attempts, attempt);
   ++lane.users;
-  occupy(attempt, attempt.share, plan.first, tasks);
+  occupy(shape, attempt.share, plan.first, tasks);
   if (!plan.others.empty()) occupy_others(attempt);
+  const std::uint32_t slots = attempt.slots();
   if (shape.beyond_slots && lane.quota != root_quota) tree.add_held(lane.quota, attempt.total() * tasks);
   placement = {.id = attempt.id,
                .job = job.id,
@@ -55,8 +64,8 @@ inline void SchedulerCore::start(Lane& lane, std::uint32_t most_tasks, Placement
                .ready = std::max(span.ready, job.unblocked),
                .attempt = span.attempt,
                .node = NodeId{plan.first.node},
-               .nodes = attempt.nodes(),
-               .slots = attempt.slots()};
+               .nodes = 1 + static_cast<std::uint32_t>(plan.others.size()),
+               .slots = slots};
 
   job.running += tasks;
   if (job.runnable()) {
@@ -64,42 +73,52 @@ inline void SchedulerCore::start(Lane& lane, std::uint32_t most_tasks, Placement
   } else {
     lanes.dequeue(job);
   }
-  std::ignore = tree.acquire(lane.id, now, placement.slots * tasks);
+  std::ignore = tree.acquire(lane.id, now, slots * tasks);
   placer.after_start(attempt, tasks, now);
   placer.after_shrinking(lane);
 }
 
-inline void SchedulerCore::release(Attempt& attempt, Share& share, std::uint32_t tasks) {
-  const Amount each = attempt.amount(share);
-  cluster.give(share.node, tasks == 1 ? each : each * tasks);
-  if (attempt.live != 0) return;
-  unlink(cluster.node(share.node).shares, share);
-  if (attempt.lane->shape->needs_ids) cluster.free_ids(share.node, each, attempt.owner());
+[[gnu::always_inline]] inline void SchedulerCore::release(const Shape& shape, Share& share,
+                                                          std::uint32_t tasks, bool last) {
+  if (last) unlink(cluster.node(share.node).shares, share);
+  if (!shape.plain) return release_with_ids(share, tasks);
+  cluster.give(share.node, PlainAmount{share.slots, shape.ask.each_node.memory} * tasks);
+}
+
+void SchedulerCore::release_with_ids(const Share& share, std::uint32_t tasks) {
+  const Amount each = share.attempt->amount(share);
+  cluster.give(share.node, each * tasks);
+  cluster.free_ids(share.node, each, share.attempt->owner());
 }
 
 void SchedulerCore::release_rare(Attempt& attempt) {
   // The memory of a very large gang is not kept for the next use.
   constexpr std::size_t most_kept = 1024;
   Attempt::Rare& rare = *attempt.rare;
-  for (Share& share : rare.others) release(attempt, share, 1);
+  for (Share& share : rare.others) release(*attempt.lane->shape, share, 1, true);
   rare.others.clear();
   rare.other_slots = 0;
   rare.stopping = rare.timed_out = 0;
   if (rare.others.capacity() > most_kept) attempt.rare.reset();
 }
 
-inline void SchedulerCore::vacate(Attempt& attempt, TaskMask mask, std::uint32_t count) {
-  if (attempt.followed()) [[unlikely]] {
-    Attempt::Rare& rare = *attempt.rare;
-    TaskSpan& next = rare.following.front();
-    attempt.set_span(next);
-    attempt.live = 1;
-    if (++next.range.begin == next.range.end) rare.following.erase(rare.following.begin());
-    // A timeout is the task's own; any other stop is for those that follow too.
-    rare.stopping = rare.cause == Outcome::timeout ? 0 : rare.stopping;
-    rare.timed_out = 0;
-    return;
-  }
+// The next task that follows on takes the place of the one that has ended.
+void SchedulerCore::move_up(Attempt& attempt) {
+  Attempt::Rare& rare = *attempt.rare;
+  TaskSpan& next = rare.following.front();
+  TaskSpan one = next;
+  one.range.end = ++next.range.begin;
+  attempt.set_span(one);
+  if (next.range.empty()) rare.following.erase(rare.following.begin());
+  // A timeout is the task's own; any other stop is for those that follow too.
+  rare.stopping = rare.stopping != 0 && rare.cause != Outcome::timeout ? 1 : 0;
+  rare.timed_out = 0;
+}
+
+[[gnu::always_inline]] inline void SchedulerCore::vacate(Attempt& attempt, TaskMask mask,
+                                                         std::uint32_t count) {
+  if (attempt.followed()) [[unlikely]]
+    return move_up(attempt);
   ScheduledJob& job = *attempt.job;
   Lane& lane = *attempt.lane;
   attempt.live ^= mask;
@@ -108,7 +127,7 @@ inline void SchedulerCore::vacate(Attempt& attempt, TaskMask mask, std::uint32_t
   tree.release({.lane = lane.id, .slots = attempt.slots() * count, .since = attempt.placed}, now);
   if (lane.shape->beyond_slots && lane.quota != root_quota)
     tree.remove_held(lane.quota, attempt.total() * count);
-  release(attempt, attempt.share, count);
+  release(*lane.shape, attempt.share, count, attempt.live == 0);
   placer.after_release(attempt, count, now);
   if (attempt.live != 0) return;
   if (attempt.rare) release_rare(attempt);
@@ -117,8 +136,8 @@ inline void SchedulerCore::vacate(Attempt& attempt, TaskMask mask, std::uint32_t
   lanes.leave(lane);
 }
 
-inline void SchedulerCore::end(Attempt& attempt, IndexRange tasks, TaskMask mask, Outcome outcome,
-                               Retry retry) {
+[[gnu::always_inline]] inline void SchedulerCore::end(Attempt& attempt, IndexRange tasks, TaskMask mask,
+                                                      Outcome outcome, Retry retry) {
   ScheduledJob& job = *attempt.job;
   if (outcome == Outcome::succeeded) [[likely]] {
     job.ledger.succeed(tasks.size());
@@ -300,6 +319,31 @@ std::optional<Outcome> Scheduler::report(PlacementId placement, IndexRange tasks
   return detail::report_each(core, placement, tasks, outcome, retry);
 }
 
+// In rounds, so that the misses of one round overlap, and each reads only what the one before has fetched.
+void Scheduler::prefetch(std::span<const PlacementId> placements) const noexcept {
+  const SchedulerCore& core = *core_;
+  const auto fetch = [](const auto* object) { __builtin_prefetch(object, 1); };
+  for (const PlacementId id : placements) {
+    const Attempt* const attempt = core.attempts.record(id);
+    if (attempt == nullptr) continue;
+    fetch(attempt);
+    fetch(&attempt->share);
+  }
+  for (const PlacementId id : placements) {
+    const Attempt* const attempt = core.attempts.find(id);
+    if (attempt == nullptr) continue;
+    const detail::Node& node = core.cluster.node(attempt->share.node);
+    fetch(&node);
+    fetch(&node.free.memory);
+    fetch(&attempt->job->ledger);
+    fetch(&attempt->job->running);
+    fetch(&attempt->job->turn);
+    for (const Attempt* const neighbour : {attempt->next, attempt->previous}) fetch(neighbour);
+    for (const detail::Share* const neighbour : {attempt->share.next, attempt->share.previous})
+      fetch(neighbour);
+  }
+}
+
 std::optional<Placement> Scheduler::follow_on(PlacementId placement, Count most, Instant now) {
   SchedulerCore& core = *core_;
   core.advance(now);
@@ -310,7 +354,7 @@ std::optional<Placement> Scheduler::follow_on(PlacementId placement, Count most,
 
   detail::ScheduledJob& job = *attempt->job;
   const TaskSpan span = attempt->ensure_rare().following.emplace_back(job.ledger.take(most));
-  attempt->rare->stopping = attempt->rare->timed_out = 0;
+
   core.refresh(job);
   return Placement{.id = placement,
                    .job = job.id,

@@ -67,6 +67,7 @@ void audit_job(const SchedulerCore& core, const ScheduledJob& job) {
   invariant(counts == std::array{progress.waiting, progress.running, progress.succeeded, progress.failed,
                                  progress.cancelled, progress.skipped},
             "a job counts its tasks");
+  invariant(job.state() == job.ledger.state(), "a job knows its state");
   invariant((job.stage == ScheduledJob::Stage::finished) == job.ledger.finished(), "a job's end is noticed");
   invariant(job.queued() == (job.runnable() && job.stage != ScheduledJob::Stage::in_line),
             "a job that could start is queued");

@@ -75,7 +75,7 @@ std::uint32_t Cluster::add_nodes(std::size_t pool, std::uint64_t count) {
   check_room_for_nodes(home.spec.name, count);
   const auto first = static_cast<std::uint32_t>(nodes_.size());
   const auto end = static_cast<std::uint32_t>(first + count);
-  nodes_.resize(end, {.free = home.capacity, .pool = static_cast<std::uint8_t>(pool)});
+  nodes_.resize(end, {.pool = static_cast<std::uint8_t>(pool), .free = home.capacity});
   for (std::uint32_t id = first; id < end; ++id) {
     nodes_[id].ordinal = static_cast<std::uint32_t>(home.nodes.size());
     home.nodes.push_back(id);

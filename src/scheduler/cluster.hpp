@@ -49,28 +49,30 @@ class Cluster {
   std::uint32_t add_nodes(std::size_t pool, std::uint64_t count);
   void set_state(std::uint32_t id, NodeState state);
 
-  /// The node must be up.
-  void take(std::uint32_t id, const Amount& amount) {
-    Node& taken_from = nodes_[id];
-    Pool& home = pools_[taken_from.pool];
-    home.index.erase(nodes_.data(), id);
-    taken_from.free -= amount;
-    home.index.insert(nodes_.data(), id);
+  /// The node must be up. `Quantity` is `Amount` or `PlainAmount`.
+  template <class Quantity>
+  [[gnu::always_inline]] void take(std::uint32_t id, const Quantity& amount) {
+    Node* const nodes = nodes_.data();
+    Pool& home = pools_[nodes[id].pool];
     home.free_slots -= amount.slots;
     free_slots_ -= amount.slots;
+    home.index.erase(nodes, id);
+    nodes[id].free -= amount;
+    home.index.insert(nodes, id);
   }
-  void give(std::uint32_t id, const Amount& amount) {
-    Node& given_to = nodes_[id];
-    if (given_to.state != NodeState::up) [[unlikely]] {
-      given_to.free += amount;
+  template <class Quantity>
+  [[gnu::always_inline]] void give(std::uint32_t id, const Quantity& amount) {
+    Node* const nodes = nodes_.data();
+    if (nodes[id].state != NodeState::up) [[unlikely]] {
+      nodes[id].free += amount;
       return;
     }
-    Pool& home = pools_[given_to.pool];
-    home.index.erase(nodes_.data(), id);
-    given_to.free += amount;
-    home.index.insert(nodes_.data(), id);
+    Pool& home = pools_[nodes[id].pool];
     home.free_slots += amount.slots;
     free_slots_ += amount.slots;
+    home.index.erase(nodes, id);
+    nodes[id].free += amount;
+    home.index.insert(nodes, id);
   }
 
   /// From now on the pool keeps ids for each count in `need` that can have them. Returns whether there is

@@ -109,9 +109,12 @@ class SchedulerCore {
 
   bool activate(ScheduledJob& job);
   void finish(ScheduledJob& job);
-  void occupy(Attempt& attempt, Share& share, Plan::Part part, std::uint32_t tasks);
+  void occupy(const Shape& shape, Share& share, Plan::Part part, std::uint32_t tasks);
+  void occupy_with_ids(const Shape& shape, Share& share, std::uint32_t units, std::uint32_t tasks);
   void occupy_others(Attempt& attempt);
-  void release(Attempt& attempt, Share& share, std::uint32_t tasks);
+  void release(const Shape& shape, Share& share, std::uint32_t tasks, bool last);
+  void release_with_ids(const Share& share, std::uint32_t tasks);
+  static void move_up(Attempt& attempt);
   void release_rare(Attempt& attempt);
   void end_unsuccessfully(ScheduledJob& job, const TaskSpan& span, Outcome outcome, Retry retry);
 

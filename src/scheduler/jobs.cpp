@@ -140,6 +140,13 @@ void link_prerequisites(SchedulerCore& core, ScheduledJob& job, const Scheduler:
   }
 }
 
+void set_paused(SchedulerCore& core, ScheduledJob& job, bool paused) {
+  if (job.stage == Stage::finished) return;
+  job.ledger.set_paused(paused);
+  job.idle_state = paused ? JobState::paused : JobState::waiting;
+  core.refresh(job);
+}
+
 void settle(SchedulerCore& core, ScheduledJob& job) {
   core.refresh(job);
   core.propagate();
@@ -172,6 +179,7 @@ void SchedulerCore::refresh(ScheduledJob& job) {
 void SchedulerCore::finish(ScheduledJob& job) {
   if (job.stage == Stage::active) --active_jobs;
   job.stage = Stage::finished;
+  job.idle_state = job.ledger.state();
   --unfinished_jobs;
   if (job.lane != nullptr) lanes.leave(*std::exchange(job.lane, nullptr));
   --std::exchange(job.shape, nullptr)->users;
@@ -344,17 +352,9 @@ void Scheduler::cancel(JobId id, Instant now) {
   detail::settle(*core_, job);
 }
 
-void Scheduler::pause(JobId id) {
-  ScheduledJob& job = core_->job(id);
-  job.ledger.set_paused(true);
-  core_->refresh(job);
-}
+void Scheduler::pause(JobId id) { detail::set_paused(*core_, core_->job(id), true); }
 
-void Scheduler::resume(JobId id) {
-  ScheduledJob& job = core_->job(id);
-  job.ledger.set_paused(false);
-  core_->refresh(job);
-}
+void Scheduler::resume(JobId id) { detail::set_paused(*core_, core_->job(id), false); }
 
 void Scheduler::set_priority(JobId id, Priority priority) {
   detail::SchedulerCore& core = *core_;

@@ -10,8 +10,9 @@ class StateFilter {
   explicit StateFilter(const std::vector<State>& states) : bits_(states.empty() ? ~0U : 0U) {
     for (const State state : states) bits_ |= 1U << static_cast<unsigned>(state);
   }
-  [[nodiscard]] bool takes_all() const { return bits_ == ~0U; }
-  [[nodiscard]] bool takes(State state) const { return (bits_ >> static_cast<unsigned>(state) & 1U) != 0; }
+
+  /// 1 if it takes the state, or 0.
+  [[nodiscard]] unsigned count(State state) const { return bits_ >> static_cast<unsigned>(state) & 1U; }
 
  private:
   unsigned bits_;
@@ -22,9 +23,17 @@ JobStatus status_of(const SchedulerCore& core, const ScheduledJob& job) {
           .name = job.name,
           .quota = core.tree.name(job.quota),
           .priority = job.priority,
-          .state = job.ledger.state(),
+          .state = job.state(),
           .progress = job.progress(),
           .submitted = job.submitted};
+}
+
+constexpr std::size_t read_ahead = 16;
+
+void prefetch(const ScheduledJob* job) {
+  if (job == nullptr) return;
+  __builtin_prefetch(&job->running);
+  __builtin_prefetch(&job->name);
 }
 
 // One pass that keeps the best so far. Most jobs cost one comparison with the worst of those.
@@ -40,6 +49,9 @@ Page<JobStatus> page_by(const SchedulerCore& core, const JobQuery& query, KeyOf 
   };
   const std::optional<QuotaId> quota = core.tree.find(query.quota);
   if (!quota) throw InvalidRequest("there is no quota '" + query.quota + "'");
+  std::vector<unsigned> in_quota(core.tree.quota_count());
+  for (std::uint32_t id = 0; id < in_quota.size(); ++id)
+    in_quota[id] = core.tree.contains(*quota, QuotaId{id}) ? 1 : 0;
   const StateFilter states(query.states);
   const std::uint64_t all = core.jobs.entries().size();
   const std::size_t wanted =
@@ -52,14 +64,16 @@ Page<JobStatus> page_by(const SchedulerCore& core, const JobQuery& query, KeyOf 
   const bool newest_first = query.order == JobOrder::submitted && query.descending;
   for (std::size_t n = 0; n < all; ++n) {
     const JobTable::Entry& entry = core.jobs.entries()[newest_first ? all - 1 - n : n];
+    if (n + read_ahead < all)
+      prefetch(core.jobs.entries()[newest_first ? all - 1 - n - read_ahead : n + read_ahead].job.get());
     if (!entry.job) continue;
     const ScheduledJob& job = *entry.job;
-    if (!states.takes_all() && !states.takes(job.ledger.state())) continue;
-    if (*quota != root_quota && !core.tree.contains(*quota, job.quota)) continue;
     if (!query.name_prefix.empty() && !job.name.starts_with(query.name_prefix)) continue;
-    ++page.matches;
+    // Without a branch, since which jobs match can't be predicted.
+    const unsigned match = states.count(job.state()) & in_quota[static_cast<std::size_t>(job.quota)];
+    page.matches += match;
     const Row row{key_of(job), &job};
-    if (cut && !before(row, *cut)) continue;
+    if ((cut && !before(row, *cut)) || match == 0) continue;
     best.push_back(row);
     if (best.size() > 2 * wanted) {
       std::ranges::nth_element(best, best.begin() + static_cast<std::ptrdiff_t>(wanted), before);
@@ -108,7 +122,7 @@ std::vector<TaskRun> SchedulerCore::task_runs(const ScheduledJob& job) const {
 
 namespace drover {
 
-JobState Scheduler::state(JobId job) const { return core_->job(job).ledger.state(); }
+JobState Scheduler::state(JobId job) const { return core_->job(job).state(); }
 Progress Scheduler::progress(JobId job) const { return core_->job(job).progress(); }
 JobStatus Scheduler::status(JobId job) const { return detail::status_of(*core_, core_->job(job)); }
 
@@ -248,7 +262,7 @@ Page<JobStatus> Scheduler::list_jobs(const JobQuery& query) const {
 Page<TaskStatus> Scheduler::list_tasks(JobId job, const TaskQuery& query) const {
   std::vector<detail::TaskRun> runs = core_->task_runs(core_->job(job));
   const detail::StateFilter states(query.states);
-  std::erase_if(runs, [&](const detail::TaskRun& run) { return !states.takes(run.state); });
+  std::erase_if(runs, [&](const detail::TaskRun& run) { return states.count(run.state) == 0; });
   const bool backwards = query.descending && query.order == TaskOrder::index;
   if (backwards) std::ranges::reverse(runs);
   if (query.order == TaskOrder::state) {

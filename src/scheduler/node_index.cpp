@@ -23,7 +23,7 @@ NodeIndex::NodeIndex(const Amount& capacity) {
   }
   slot_shift_ = bits_beyond(capacity.slots, most_level_bits);
   slot_rounding_ = (std::uint64_t{1} << slot_shift_) - 1;
-  rows_in_plane_ = (level_of(capacity) / 64 + 1) * 64;
+  rows_in_plane_ = (level_of(capacity.slots) / 64 + 1) * 64;
 
   const std::uint32_t rows = (last_plane_ + 1) * rows_in_plane_;
   if (capacity.memory != unlimited) {
@@ -41,8 +41,8 @@ std::uint64_t NodeIndex::audit(const Node* nodes) const {
   std::uint64_t filed = 0;
   walk(nodes, {}, [&](std::uint32_t id) {
     const Node& node = nodes[id];
-    const std::uint32_t row = plane_of(node.free) * rows_in_plane_ + level_of(node.free);
-    invariant(node.cell == (row << column_bits_ | column_of(node.free)),
+    const std::uint32_t row = plane_of(node.free) * rows_in_plane_ + level_of(node.free.slots);
+    invariant(node.cell == (row << column_bits_ | column_of(node.free.memory)),
               "a node is in the cell for its room");
     invariant(node.free.memory <= cells_[node.cell].most_memory, "a cell knows its most memory");
     invariant(node.state == NodeState::up, "only nodes that are up are filed");

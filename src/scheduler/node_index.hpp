@@ -17,8 +17,6 @@ struct Share;
 inline constexpr std::uint32_t no_node = std::numeric_limits<std::uint32_t>::max();
 
 struct Node {
-  /// What any task may take. Room that a reservation withholds is not in it.
-  Amount free;
   /// What runs here, as a list.
   Share* shares = nullptr;
   std::uint32_t previous = no_node;
@@ -33,6 +31,8 @@ struct Node {
   bool gained = false;
   /// Which of its pool's claims it is under, if it is claimed.
   std::uint32_t claim = 0;
+  /// What any task may take. Room that a reservation withholds is not in it.
+  Amount free;
 };
 
 class NodeIndex {
@@ -40,10 +40,11 @@ class NodeIndex {
   explicit NodeIndex(const Amount& capacity);
 
   /// `nodes` is the table that ids index. A node's `free` must not change while it is filed.
-  void insert(Node* nodes, std::uint32_t id) {
+  [[gnu::always_inline]] void insert(Node* nodes, std::uint32_t id) {
     Node& node = nodes[id];
-    const std::uint32_t row = plane_of(node.free) * rows_in_plane_ + level_of(node.free);
-    const std::uint32_t column = column_of(node.free);
+    std::uint32_t row = level_of(node.free.slots);
+    if (last_plane_ != 0) row += plane_of(node.free) * rows_in_plane_;
+    const std::uint32_t column = column_of(node.free.memory);
     node.cell = row << column_bits_ | column;
     Cell& cell = cells_[node.cell];
     node.previous = no_node;
@@ -59,7 +60,7 @@ class NodeIndex {
     cell.first = id;
   }
 
-  void erase(Node* nodes, std::uint32_t id) {
+  [[gnu::always_inline]] void erase(Node* nodes, std::uint32_t id) {
     const Node& node = nodes[id];
     if (node.next != no_node) nodes[node.next].previous = node.previous;
     if (node.previous != no_node) {
@@ -103,6 +104,23 @@ class NodeIndex {
     }
   }
 
+  /// The node that `find` would come to first, if it is enough; or else `no_node`, which proves nothing.
+  [[nodiscard]] std::uint32_t first_for(const Node* nodes, PlainAmount need, Fill fill) const {
+    if (rows_.size() != 1) return no_node;
+    const std::uint64_t enough_memory = ~std::uint64_t{0} << column_of(need.memory);
+    for (std::uint64_t rows = rows_[0] & ~std::uint64_t{0} << level_of(need.slots); rows != 0;) {
+      const std::uint32_t row =
+          fill == Fill::pack ? take_bit<Fill::pack>(rows) : take_bit<Fill::spread>(rows);
+      std::uint64_t columns = columns_[row] & enough_memory;
+      if (columns == 0) continue;
+      const std::uint32_t column =
+          fill == Fill::pack ? take_bit<Fill::pack>(columns) : take_bit<Fill::spread>(columns);
+      const std::uint32_t id = cells_[row << column_bits_ | column].first;
+      return nodes[id].free.covers(need) ? id : no_node;
+    }
+    return no_node;
+  }
+
   /// Visits the nodes that may cover `need`, the emptiest first, until `visit(id)` returns true.
   template <class Visit>
   void walk(const Node* nodes, const Amount& need, Visit visit) const {
@@ -129,7 +147,7 @@ class NodeIndex {
   template <Fill fill>
   static std::uint32_t take_bit(std::uint64_t& bits) {
     const int place = fill == Fill::pack ? std::countr_zero(bits) : 63 - std::countl_zero(bits);
-    bits ^= std::uint64_t{1} << place;
+    bits = fill == Fill::pack ? bits & (bits - 1) : bits ^ std::uint64_t{1} << place;
     return static_cast<std::uint32_t>(place);
   }
 
@@ -137,11 +155,11 @@ class NodeIndex {
     return std::min(amount.counts[plane_resource_], last_plane_);
   }
   // Rounded up, so that row 0 has only the nodes that are full.
-  [[nodiscard]] std::uint32_t level_of(const Amount& amount) const {
-    return static_cast<std::uint32_t>((amount.slots + slot_rounding_) >> slot_shift_);
+  [[nodiscard]] std::uint32_t level_of(std::uint64_t slots) const {
+    return static_cast<std::uint32_t>((slots + slot_rounding_) >> slot_shift_);
   }
-  [[nodiscard]] std::uint32_t column_of(const Amount& amount) const {
-    return static_cast<std::uint32_t>(amount.memory >> memory_shift_) & column_mask_;
+  [[nodiscard]] std::uint32_t column_of(std::uint64_t memory) const {
+    return static_cast<std::uint32_t>(memory >> memory_shift_) & column_mask_;
   }
 
   template <Fill fill, class Visit>
@@ -150,8 +168,8 @@ class NodeIndex {
       return fill == Fill::pack ? n : first + last - n;
     };
     const std::uint32_t first_plane = plane_of(need);
-    const std::uint32_t level = level_of(need);
-    const std::uint64_t enough_memory = ~std::uint64_t{0} << column_of(need);
+    const std::uint32_t level = level_of(need.slots);
+    const std::uint64_t enough_memory = ~std::uint64_t{0} << column_of(need.memory);
     for (std::uint32_t p = first_plane; p <= last_plane_; ++p) {
       const std::uint32_t first_row = nth(p, first_plane, last_plane_) * rows_in_plane_;
       const std::uint32_t first_word = (first_row + level) / 64;

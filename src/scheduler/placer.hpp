@@ -20,7 +20,7 @@ class Placer {
   Placer(ShareTree& tree, Cluster& cluster, Lanes& lanes, const AttemptTable& attempts, Policy policy);
 
   /// The lane that is to start a task as `plan()` says, or null. The caller must start it.
-  [[nodiscard]] Lane* choose(Instant now) {
+  [[nodiscard, gnu::always_inline]] Lane* choose(Instant now) {
     if (calm()) [[likely]] {
       Lane* const best = lanes_.next();
       if (best == nullptr || (cluster_.free_slots() == 0 && !preemption_.threatens(*best))) return nullptr;

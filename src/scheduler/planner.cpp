@@ -3,17 +3,25 @@
 namespace drover::detail {
 namespace {
 
+template <class Accept>
+std::uint32_t find_node(const Cluster& cluster, const Pool& pool, const Amount& need, Accept accept) {
+  const Node* const nodes = cluster.nodes().data();
+  return pool.spec.fill == Fill::pack ? pool.index.find<Fill::pack>(nodes, need, accept)
+                                      : pool.index.find<Fill::spread>(nodes, need, accept);
+}
+
 // A node that is good for `units`, in the pool's order, and that is not among `taken`.
 std::uint32_t node_for(const Cluster& cluster, const Shape& shape, const Fit& fit, std::uint32_t units,
                        std::span<const Plan::Part> taken = {}) {
+  if (shape.fixed)
+    return find_node(cluster, cluster.pool(fit.pool), fit.least, [](std::uint32_t) { return true; });
   return find_node(cluster, cluster.pool(fit.pool), fit.amount_for(units), [&](std::uint32_t node) {
     return units_on(cluster, shape, fit, node, cluster.node(node).free) >= units &&
            std::ranges::count(taken, node, &Plan::Part::node) == 0;
   });
 }
 
-bool plan_on_one_node(const Cluster& cluster, const Shape& shape, const Fit& fit, const Amount& budget,
-                      Plan& plan) {
+bool plan_on_one_node(const Cluster& cluster, const Shape& shape, const Fit& fit, Amount budget, Plan& plan) {
   // The largest number of units that some node is good for.
   std::uint32_t least = shape.ask.min;
   std::uint32_t most = std::min(shape.ask.max, fit.units_in(budget));
@@ -98,12 +106,22 @@ bool has_room(const Cluster& cluster, const Shape& shape) {
   });
 }
 
-bool plan_varying(const Cluster& cluster, const Shape& shape, const Fit& fit, Amount budget, Plan& plan) {
-  // A placement counts its slots in 32 bits.
-  budget.slots =
-      std::min({budget.slots, cluster.pool(fit.pool).slot_cap, std::uint64_t{Amount::unlimited_count}});
-  return shape.ask.gang ? plan_gang(cluster, shape, fit, budget, plan)
-                        : plan_on_one_node(cluster, shape, fit, budget, plan);
+bool plan_by_search(const Cluster& cluster, const Shape& shape, const Amount& budget, Plan& plan) {
+  for (const Fit& fit : shape.fits) {
+    const Pool& pool = cluster.pool(fit.pool);
+    if (std::min(pool.free_slots, pool.slot_cap) < fit.total.slots || !budget.covers(fit.total)) continue;
+    plan.fit = &fit;
+    if (shape.fixed) {
+      plan.first = {.node = node_for(cluster, shape, fit, shape.ask.min), .units = shape.ask.min};
+      if (plan.first.node != no_node) return true;
+      continue;
+    }
+    // A placement counts its slots in 32 bits.
+    Amount most = budget;
+    most.slots = std::min({budget.slots, pool.slot_cap, std::uint64_t{Amount::unlimited_count}});
+    if ((shape.ask.gang ? plan_gang : plan_on_one_node)(cluster, shape, fit, most, plan)) return true;
+  }
+  return false;
 }
 
 }  // namespace drover::detail

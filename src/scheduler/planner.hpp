@@ -32,34 +32,24 @@ inline constexpr Amount no_budget = Amount::boundless();
 /// Whether `plan_task` would succeed without a budget.
 [[nodiscard]] bool has_room(const Cluster& cluster, const Shape& shape);
 
-bool plan_varying(const Cluster& cluster, const Shape& shape, const Fit& fit, Amount budget, Plan& plan);
-
-template <class Accept>
-[[nodiscard]] std::uint32_t find_node(const Cluster& cluster, const Pool& pool, const Amount& need,
-                                      Accept accept) {
-  const Node* const nodes = cluster.nodes().data();
-  return pool.spec.fill == Fill::pack ? pool.index.find<Fill::pack>(nodes, need, accept)
-                                      : pool.index.find<Fill::spread>(nodes, need, accept);
-}
+/// `plan_task`, without its short cut.
+[[nodiscard]] bool plan_by_search(const Cluster& cluster, const Shape& shape, const Amount& budget,
+                                  Plan& plan);
 
 /// Takes the first pool that has room, and there as much as is free and within `budget`, up to the maximum.
-[[nodiscard]] inline bool plan_task(const Cluster& cluster, const Shape& shape, const Amount& budget,
-                                    Plan& plan) {
+[[nodiscard, gnu::always_inline]] inline bool plan_task(const Cluster& cluster, const Shape& shape,
+                                                        const Amount& budget, Plan& plan) {
   plan.others.clear();
-  for (const Fit& fit : shape.fits) {
-    const Pool& pool = cluster.pool(fit.pool);
-    if (std::min(pool.free_slots, pool.slot_cap) < fit.total.slots) continue;
-    if (&budget != &no_budget && !budget.covers(fit.total)) continue;
+  const Fit& fit = shape.fits.front();
+  const Pool& pool = cluster.pool(fit.pool);
+  const PlainAmount need = fit.least.plain();
+  if (shape.plain && shape.fixed && pool.slot_cap >= need.slots && budget.covers(need)) {
     plan.fit = &fit;
-    if (shape.fixed) {
-      plan.first = {.node = find_node(cluster, pool, fit.least, [](std::uint32_t) { return true; }),
-                    .units = shape.ask.min};
-      if (plan.first.node != no_node) return true;
-    } else if (plan_varying(cluster, shape, fit, budget, plan)) {
-      return true;
-    }
+    plan.first = {.node = pool.index.first_for(cluster.nodes().data(), need, pool.spec.fill),
+                  .units = shape.ask.min};
+    if (plan.first.node != no_node) return true;
   }
-  return false;
+  return plan_by_search(cluster, shape, budget, plan);
 }
 
 }  // namespace drover::detail

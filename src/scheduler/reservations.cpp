@@ -163,7 +163,7 @@ void Reservations::unclaim(std::uint32_t node) {
 }
 
 void Reservations::release_withheld(Claim& claim) {
-  cluster_.give(claim.node, std::exchange(claim.withheld, {}));
+  cluster_.give(claim.node, std::exchange(claim.withheld, Amount{}));
   claim.current = false;
 }
 

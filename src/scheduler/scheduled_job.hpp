@@ -56,9 +56,9 @@ struct ScheduledJob {
   explicit ScheduledJob(const BasicJobSpec<JobId>& spec)
       : ledger(spec),
         priority(spec.priority),
+        name(spec.name),
         timeout(spec.timeout),
-        backoff(spec.backoff),
-        name(spec.name) {}
+        backoff(spec.backoff) {}
 
   [[nodiscard]] bool runnable() const { return ledger.has_ready() && running < ledger.parallelism(); }
   [[nodiscard]] TaskCount runnable_tasks() const {
@@ -75,13 +75,24 @@ struct ScheduledJob {
     counts.running = running;
     return counts;
   }
+  /// As the ledger's, but cheap enough to ask of every job.
+  [[nodiscard]] JobState state() const {
+    return running != 0 && idle_state == JobState::waiting ? JobState::running : idle_state;
+  }
   JobLinks& ensure_links() {
     if (!links) links = std::make_unique<JobLinks>();
     return *links;
   }
 
   TaskLedger ledger;
+  // What a listing filters and sorts by lies together.
   TaskCount running = 0;
+  Priority priority;
+  QuotaId quota = root_quota;
+  /// Its state, were none of its tasks running.
+  JobState idle_state = JobState::waiting;
+  std::string name;
+
   /// Set from when it is first queued until it finishes.
   Lane* lane = nullptr;
   Attempt* attempts = nullptr;
@@ -96,8 +107,6 @@ struct ScheduledJob {
   Stage stage = Stage::dormant;
   bool preemptible = false;
 
-  Priority priority;
-  QuotaId quota = root_quota;
   /// Null once it has finished.
   SharedShape* shape = nullptr;
   Duration estimate = forever;
@@ -106,7 +115,6 @@ struct ScheduledJob {
   Instant submitted{};
   /// The tasks that failed, were cancelled or were skipped. Those that succeeded are known by elimination.
   std::vector<TaskRun> unsuccessful;
-  std::string name;
 };
 
 /// The jobs of a lane that could start a task. The one that runs the fewest goes first, and equals take

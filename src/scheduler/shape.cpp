@@ -137,6 +137,7 @@ void Shape::fit_to(Cluster& cluster, const ResourceNames& names) {
   }
   fixed = !ask.gang && ask.min == ask.max && ask.unit != Unit::socket;
   narrow = std::ranges::all_of(fits, [&](const Fit& fit) { return fit.by_count && ask.min == 1; });
+  plain = ask.unit == Unit::slot && ask.each_node.is_plain();
   beyond_slots = ask.each_node != Amount{};
 }
 

@@ -90,6 +90,8 @@ struct Shape {
   /// The least that a task takes of its quotas, in whichever pool.
   Amount demand;
   bool needs_ids = false;
+  /// It takes only slots and memory.
+  bool plain = false;
   /// It always takes the same of one node.
   bool fixed = false;
   /// One slot and nothing else: whatever is freed is enough, so it needs no reservation.

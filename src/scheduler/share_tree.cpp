@@ -14,8 +14,8 @@ constexpr double lookahead_gain = 1.0 / 64;
 // One who could not be served stays owed up to what its siblings use in so many holds of all their slots.
 constexpr double rounds_of_credit = 4;
 
-// Counts of slots are far below 2^63, and the signed conversion is one instruction.
-double as_double(std::uint64_t slots) { return static_cast<double>(static_cast<std::int64_t>(slots)); }
+// The values are far below 2^63, and the signed conversion is one instruction.
+double as_double(std::uint64_t value) { return static_cast<double>(static_cast<std::int64_t>(value)); }
 
 void check_quota(std::string_view name, const Quota& quota) {
   const auto refuse = [&](const std::string& cause) {
@@ -35,8 +35,10 @@ void check_quota(std::string_view name, const Quota& quota) {
 }  // namespace
 
 inline double ShareTree::Member::slot_ns_at(Instant now) const {
-  if (held == 0) return slot_ns;
-  return slot_ns + as_double(held) * static_cast<double>((now - charged_until).count());
+  // Unsigned, since the two may be any distance apart while nothing is held.
+  const std::uint64_t elapsed = static_cast<std::uint64_t>(now.time_since_epoch().count()) -
+                                static_cast<std::uint64_t>(charged_until.time_since_epoch().count());
+  return slot_ns + as_double(held) * as_double(elapsed);
 }
 
 inline bool ShareTree::Member::before(const Member& other) const {
@@ -83,10 +85,32 @@ QuotaId ShareTree::add_quota(std::string_view name, QuotaId parent) {
   QuotaEntry& added = *quotas_.emplace_back(std::make_unique<QuotaEntry>());
   added.name = name;
   added.parent = parent;
-  adopt(added.member, added.own_lanes);
-  if (id != root_quota) adopt(entry(parent).member, added.member);
+  if (id != root_quota) {
+    if (entry(parent).own_lanes.parent == nullptr) group_lanes(entry(parent));
+    adopt(entry(parent).member, added.member);
+  }
   by_name_.emplace(added.name, id);
   return id;
+}
+
+void ShareTree::group_lanes(QuotaEntry& quota) {
+  Member& all = quota.member;
+  Member& group = quota.own_lanes;
+  std::swap(group.heap, all.heap);
+  std::swap(group.children, all.children);
+  std::swap(group.queued_weight, all.queued_weight);
+  std::swap(group.last_served, all.last_served);
+  std::swap(group.clock, all.clock);
+  group.held = all.held;
+  group.charged_until = now_;
+  if (group.children != 0) {
+    for (const LaneEntry& lane : lanes_) {
+      if (lane.member->parent == &all) lane.member->parent = &group;
+    }
+  }
+  adopt(all, group);
+  all.last_served = &group;
+  requeue(group, Return::from_waiting);
 }
 
 void ShareTree::adopt(Member& parent, Member& child) {
@@ -149,16 +173,7 @@ void ShareTree::remove_held(QuotaId quota, const Amount& amount) {
 }
 
 std::chrono::duration<double> ShareTree::slot_time(QuotaId quota, Instant now) const {
-  now = std::max(now, now_);
-  double slot_ns = entry(quota).member.slot_ns_at(now);
-  if (quota == root_quota) {
-    // The root competes with nobody, so it is never charged.
-    slot_ns = entry(quota).own_lanes.slot_ns_at(now);
-    for (const auto& child : quotas_) {
-      if (child->member.parent == root_) slot_ns += child->member.slot_ns_at(now);
-    }
-  }
-  return std::chrono::duration<double, std::nano>(slot_ns);
+  return std::chrono::duration<double, std::nano>(entry(quota).member.slot_ns_at(std::max(now, now_)));
 }
 
 LaneId ShareTree::add_lane(QuotaId quota, Rank rank) {
@@ -173,7 +188,8 @@ LaneId ShareTree::add_lane(QuotaId quota, Rank rank) {
   added.rank = rank;
   added.id = static_cast<std::uint32_t>(lane);
   added.is_lane = true;
-  adopt(entry(quota).own_lanes, added);
+  QuotaEntry& home = entry(quota);
+  adopt(home.own_lanes.parent != nullptr ? home.own_lanes : home.member, added);
   lanes_[added.id].quota = quota;
   free_lanes_.pop_back();
   return lane;
@@ -205,14 +221,14 @@ inline void ShareTree::set_wanting(LaneId lane, bool wanting, Return how) {
 }
 
 bool ShareTree::admits(LaneId lane) const {
-  for (const Member* above = member(lane).parent->parent; above != root_; above = above->parent) {
+  for (const Member* above = member(lane).parent; above != root_; above = above->parent) {
     if (above->held >= above->limit) return false;
   }
   return true;
 }
 
 bool ShareTree::over_limit(LaneId lane) const {
-  for (const Member* above = member(lane).parent->parent; above != root_; above = above->parent) {
+  for (const Member* above = member(lane).parent; above != root_; above = above->parent) {
     if (above->held > above->limit) return true;
   }
   return false;
@@ -239,8 +255,9 @@ Hold ShareTree::acquire(LaneId lane, Instant now, std::uint32_t slots) {
     child->held += slots;
     child->parent->last_served = child;
     child->parent->clock = child->offset + child->slot_ns * child->per_weight;
-    requeue(*child, Return::from_waiting);
+    reorder(*child);
   }
+  charge(*child);
   child->held += slots;
   return {.lane = lane, .slots = slots, .since = now_};
 }
@@ -255,8 +272,9 @@ void ShareTree::release(const Hold& hold, Instant now) {
     charge(*child);
     if (instant) child->slot_ns += hold.slots;
     child->held -= hold.slots;
-    requeue(*child, Return::from_waiting);
+    reorder(*child);
   }
+  charge(*child);
   child->held -= hold.slots;
 }
 
@@ -267,6 +285,14 @@ inline void ShareTree::charge(Member& child) const {
 
 inline void ShareTree::set_key(Member& child) const {
   child.key = child.offset + (child.slot_ns + as_double(child.held) * lookahead_ns_) * child.per_weight;
+}
+
+// As `requeue`, after a change in what the member holds.
+[[gnu::always_inline]] inline void ShareTree::reorder(Member& child) {
+  if (!child.is_lane) return requeue(child, Return::from_waiting);
+  if (!child.wanting) return;
+  set_key(child);
+  child.parent->heap.update(child);
 }
 
 void ShareTree::requeue_upwards(Member& from, Return how) {
@@ -337,7 +363,7 @@ void ShareTree::audit() const {
   for (const LaneEntry& lane : lanes_) visit(*lane.member);
   for (const auto& quota : quotas_) {
     visit(quota->member);
-    visit(quota->own_lanes);
+    if (quota->own_lanes.parent != nullptr) visit(quota->own_lanes);
   }
   for (const auto& [parent, held] : held_below) invariant(parent->held == held, "held slots add up");
   invariant(wanting == wanting_lanes_, "the wanting lanes are counted");

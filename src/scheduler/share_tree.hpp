@@ -156,6 +156,7 @@ class ShareTree {
   };
   struct QuotaEntry {
     Member member;
+    // Once it has a quota below it, its own lanes move under this, to compete with that quota as one.
     Member own_lanes;
     std::string name;
     QuotaId parent{};
@@ -182,8 +183,11 @@ class ShareTree {
 
   QuotaId add_quota(std::string_view name, QuotaId parent);
   static void adopt(Member& parent, Member& child);
+  void group_lanes(QuotaEntry& quota);
+  void reorder(Member& child);
   void set_wanting(LaneId lane, bool wanting, Return how);
   void requeue_upwards(Member& from, Return how);
+
   void requeue(Member& child, Return how);
   void enqueue(Member& child, Return how);
   static void dequeue(Member& child);
