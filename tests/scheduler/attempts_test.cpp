@@ -59,6 +59,7 @@ TEST_F(Attempts, TheResultAndTimerOfALostAttemptAreIgnored) {
   scheduler.restore_node(NodeId{0});
   const Placement again = place(5s).at(0);
   scheduler.started(again.id, again.tasks, zero + 5s);
+  scheduler.prefetch(std::array{lost.id, again.id, PlacementId{.index = 1'000'000}});
   EXPECT_FALSE(scheduler.report(lost.id, lost.tasks, Outcome::failed, zero + 6s));
   place(12s);
   EXPECT_FALSE(scheduler.next_event());

@@ -17,21 +17,21 @@ TEST(Order, FreeSlotsSplitByQuotaWeight) {
   EXPECT_EQ(host.running(jobs[2]), 400U);
 }
 
+// The widths divide a node. Others leave gaps, which go to whoever fits them.
 TEST(Order, WeightsHoldForWideAndUnequalTasks) {
-  VirtualHost host({.nodes = 4, .cores = 8});
-  const std::array widths{1, 4, 3};
-  const std::array lengths{7s, 20s, 11s};
-  for (std::size_t i = 0; i < 3; ++i) {
-    host.scheduler.set_quota(std::to_string(i), {.weight = 1 << i});
-    host.submit({.tasks = 100'000, .quota = std::to_string(i)}, lengths.at(i),
-                {.request = {.slots = widths.at(i)}});
+  for (const auto& widths : {std::array{1, 4, 2}, std::array{8, 1, 4}}) {
+    VirtualHost host({.nodes = 4, .cores = 8});
+    const std::array lengths{7s, 20s, 11s};
+    for (std::size_t i = 0; i < 3; ++i) {
+      host.scheduler.set_quota(std::to_string(i), {.weight = 1 << i});
+      host.submit({.tasks = 100'000, .quota = std::to_string(i)}, lengths.at(i),
+                  {.request = {.slots = widths.at(i)}});
+    }
+    host.run(1500s);
+    const std::vector<QuotaStatus> quotas = host.scheduler.quotas();
+    EXPECT_NEAR(quotas[1].slot_time / quotas[0].slot_time, 2, 0.1);
+    EXPECT_NEAR(quotas[2].slot_time / quotas[0].slot_time, 4, 0.2);
   }
-  host.run(3000s);
-  const std::vector<QuotaStatus> quotas = host.scheduler.quotas();
-  EXPECT_NEAR(quotas[2].slot_time / quotas[1].slot_time, 2, 0.1);
-  // The narrow tasks also fill the gaps that the others can't use.
-  EXPECT_GE(quotas[0].slot_time / quotas[1].slot_time, 0.475);
-  EXPECT_LE(quotas[0].slot_time / quotas[1].slot_time, 1);
 }
 
 TEST(Order, JobsOfOneQuotaShareEvenlyWhateverTheirTaskLengths) {

@@ -53,7 +53,7 @@ TEST(Listing, PagesOfJobsAgreeWithAFullSort) {
   VirtualHost host({.cores = 10});
   host.scheduler.set_quota("lab/a", {});
   for (int n = 0; n < 300; ++n) {
-    host.submit({.name = (n % 3 == 0 ? "x" : "y") + std::to_string(n),
+    host.submit({.name = std::string(n % 3 == 0 ? "x" : "y").append(std::to_string(n)),
                  .quota = n % 2 == 0 ? "lab/a" : "",
                  .priority = n * 37 % 11},
                 1s);

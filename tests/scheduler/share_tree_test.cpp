@@ -77,6 +77,18 @@ TEST_F(Shares, ChildrenDivideTheShareOfTheirParent) {
   EXPECT_EQ(tree.held_slots(other), 40U);
 }
 
+TEST_F(Shares, TheLanesOfAParentCountAsOneBesideAChildThatIsAddedLater) {
+  const LaneId first = busy_lane("lab", {});
+  const LaneId second = busy_lane("lab", {});
+  fill(10);
+  const LaneId child = busy_lane("lab/child", {});
+  fill(40);
+  tree.audit();
+  EXPECT_EQ(tree.held_slots(first), 10U);
+  EXPECT_EQ(tree.held_slots(second), 10U);
+  EXPECT_EQ(tree.held_slots(child), 20U);
+}
+
 TEST_F(Shares, PriorityGoesFirstAcrossTheWholeTree) {
   const LaneId heavy = busy_lane("heavy", {.weight = 1000});
   const LaneId urgent = busy_lane("a/b/c", {.slots = 3}, 1ms, 1);
