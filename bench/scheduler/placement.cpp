@@ -126,7 +126,7 @@ class IndexedNodes {
  private:
   detail::Cluster cluster_;
   std::array<detail::Shape, shapes.size()> shapes_;
-  detail::Plan plan_;
+  detail::NodePlan plan_;
 };
 
 class ScannedNodes {

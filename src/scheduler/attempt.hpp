@@ -102,7 +102,7 @@ struct alignas(64) Attempt {
   }
 
   ScheduledJob* job = nullptr;
-  Lane* lane = nullptr;
+  JobLane* lane = nullptr;
   TaskIndex first = 0;
   /// Empty while the record is not in use.
   TaskMask live = 0;

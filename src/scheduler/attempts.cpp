@@ -4,8 +4,8 @@
 
 namespace drover::detail {
 
-[[gnu::always_inline]] inline void SchedulerCore::occupy(const Shape& shape, Share& share, Plan::Part part,
-                                                         std::uint32_t tasks) {
+[[gnu::always_inline]] inline void SchedulerCore::occupy(const Shape& shape, Share& share,
+                                                         NodePlan::Part part, std::uint32_t tasks) {
   share.node = part.node;
   link(cluster.node(part.node).shares, share);
   if (!shape.plain) return occupy_with_ids(shape, share, part.units, tasks);
@@ -24,7 +24,7 @@ void SchedulerCore::occupy_with_ids(const Shape& shape, Share& share, std::uint3
 }
 
 [[gnu::noinline]] void SchedulerCore::occupy_others(Attempt& attempt) {
-  const std::vector<Plan::Part>& parts = placer.plan().others;
+  const std::vector<NodePlan::Part>& parts = placer.plan().others;
   Attempt::Rare& rare = attempt.ensure_rare();
   rare.others.resize(parts.size(), {.attempt = &attempt});
   for (std::size_t place = 0; place < parts.size(); ++place) {
@@ -33,10 +33,10 @@ void SchedulerCore::occupy_with_ids(const Shape& shape, Share& share, std::uint3
   }
 }
 
-[[gnu::always_inline]] inline void SchedulerCore::start(Lane& lane, std::uint32_t most_tasks,
+[[gnu::always_inline]] inline void SchedulerCore::start(JobLane& lane, std::uint32_t most_tasks,
                                                         Placement& placement) {
   const Shape& shape = *lane.shape;
-  const Plan& plan = placer.plan();
+  const NodePlan& plan = placer.plan();
   ScheduledJob& job = lane.jobs.front();
   TaskCount wanted = 1;
   if (most_tasks > 1 && cluster.node(plan.first.node).free.slots >= 2 * plan.fit->least.slots &&
@@ -120,7 +120,7 @@ void SchedulerCore::move_up(Attempt& attempt) {
   if (attempt.followed()) [[unlikely]]
     return move_up(attempt);
   ScheduledJob& job = *attempt.job;
-  Lane& lane = *attempt.lane;
+  JobLane& lane = *attempt.lane;
   attempt.live ^= mask;
   job.running -= count;
   if (job.queued()) job.lane->jobs.after_end(job);
@@ -246,7 +246,7 @@ Outcome outcome_that_counts(const Attempt& attempt, TaskMask task, Outcome repor
 // Whether the room that a placement holds would go to its own job again.
 bool would_get_it_again(SchedulerCore& core, const Attempt& attempt) {
   const ScheduledJob& job = *attempt.job;
-  const Lane& lane = *attempt.lane;
+  const JobLane& lane = *attempt.lane;
   if (attempt.stopping() != 0 || job.lane != &lane || job.running > job.ledger.parallelism()) return false;
   bool up = true;
   attempt.for_each_share(
@@ -257,7 +257,7 @@ bool would_get_it_again(SchedulerCore& core, const Attempt& attempt) {
 
   // The room is given back in thought. That also charges the lane for it so far.
   core.tree.release({.lane = lane.id, .slots = attempt.slots(), .since = attempt.placed}, core.now);
-  const Lane* const best = core.lanes.next();
+  const JobLane* const best = core.lanes.next();
   std::ignore = core.tree.acquire(lane.id, core.now, attempt.slots());
   return best == nullptr || best == &lane || best->rank < lane.rank;
 }
@@ -278,7 +278,7 @@ std::span<Placement> Scheduler::place(std::span<Placement> out, Instant now, std
   most_tasks_each = std::min(most_tasks_each, most_tasks_in_a_placement);
   std::size_t used = 0;
   for (; used < out.size(); ++used) {
-    detail::Lane* const lane = core.placer.choose(core.now);
+    detail::JobLane* const lane = core.placer.choose(core.now);
     if (lane == nullptr) break;
     core.start(*lane, most_tasks_each, out[used]);
   }

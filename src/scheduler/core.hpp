@@ -9,9 +9,9 @@
 
 #include "scheduler/attempt.hpp"
 #include "scheduler/cluster.hpp"
+#include "scheduler/deadlines.hpp"
 #include "scheduler/lanes.hpp"
 #include "scheduler/placer.hpp"
-#include "scheduler/timers.hpp"
 
 namespace drover::detail {
 
@@ -73,7 +73,7 @@ class SchedulerCore {
 
   // Attempts
 
-  void start(Lane& lane, std::uint32_t most_tasks, Placement& placement);
+  void start(JobLane& lane, std::uint32_t most_tasks, Placement& placement);
   /// Ends the attempt of live tasks.
   void end(Attempt& attempt, IndexRange tasks, TaskMask mask, Outcome outcome, Retry retry);
   /// Takes tasks off a placement, and frees what they held unless another follows on.
@@ -91,8 +91,8 @@ class SchedulerCore {
   AttemptTable attempts;
   Lanes lanes;
   Placer placer;
-  Timers<Timeout> timeouts;
-  Timers<Pause> pauses;
+  Deadlines<Timeout> timeouts;
+  Deadlines<Pause> pauses;
 
   std::vector<SchedulerEvent> events;
   std::size_t events_taken = 0;
@@ -109,7 +109,7 @@ class SchedulerCore {
 
   bool activate(ScheduledJob& job);
   void finish(ScheduledJob& job);
-  void occupy(const Shape& shape, Share& share, Plan::Part part, std::uint32_t tasks);
+  void occupy(const Shape& shape, Share& share, NodePlan::Part part, std::uint32_t tasks);
   void occupy_with_ids(const Shape& shape, Share& share, std::uint32_t units, std::uint32_t tasks);
   void occupy_others(Attempt& attempt);
   void release(const Shape& shape, Share& share, std::uint32_t tasks, bool last);

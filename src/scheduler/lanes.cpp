@@ -28,7 +28,7 @@ void Lanes::join(ScheduledJob& job) {
   const ShareTree::Rank rank = policy_ == Policy::fair ? job.priority : -static_cast<ShareTree::Rank>(job.id);
   const LaneKey key{.estimate = job.estimate, .rank = rank, .quota = job.quota};
   const auto [entry, added] = job.shape->lanes.try_emplace(key);
-  Lane& lane = entry->second;
+  JobLane& lane = entry->second;
   if (added) {
     static_cast<LaneKey&>(lane) = key;
     lane.shape = job.shape;
@@ -41,7 +41,7 @@ void Lanes::join(ScheduledJob& job) {
   job.lane = &lane;
 }
 
-void Lanes::remove(Lane& lane) {
+void Lanes::remove(JobLane& lane) {
   tree_.remove_lane(lane.id);
   by_id_[static_cast<std::size_t>(lane.id)] = nullptr;
   lane.shape->lanes.erase(lane.shape->lanes.find(lane));
@@ -52,7 +52,7 @@ void Lanes::set_blocked(SharedShape& shape, bool blocked) {
   hopeful_ = blocked ? hopeful_ - shape.wanting : hopeful_ + shape.wanting;
 }
 
-void Lanes::park(Lane& lane, Lot& lot, IntrusiveHeap<Lane>* line) {
+void Lanes::park(JobLane& lane, Lot& lot, IntrusiveHeap<JobLane>* line) {
   tree_.unwant(lane.id);
   count_wanting(*lane.shape, -1);
   ++parked_;
@@ -64,14 +64,14 @@ void Lanes::park(Lane& lane, Lot& lot, IntrusiveHeap<Lane>* line) {
   if (line != nullptr) line->push(lane);
 }
 
-void Lanes::wake(Lane& lane) {
+void Lanes::wake(JobLane& lane) {
   if (lane.lot == nullptr) return;
   unpark(lane);
   tree_.want_again(lane.id);
   count_wanting(*lane.shape, +1);
 }
 
-void Lanes::unpark(Lane& lane) {
+void Lanes::unpark(JobLane& lane) {
   Lot& lot = *lane.lot;
   lot.back()->place_in_lot = lane.place_in_lot;
   lot[lane.place_in_lot] = lot.back();

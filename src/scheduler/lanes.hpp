@@ -18,7 +18,7 @@ namespace drover::detail {
 inline constexpr Instant never = Instant::max();
 
 /// Parked lanes, in no order.
-using Lot = std::vector<Lane*>;
+using Lot = std::vector<JobLane*>;
 
 struct LaneKey {
   Duration estimate{};
@@ -28,8 +28,8 @@ struct LaneKey {
   friend auto operator<=>(const LaneKey&, const LaneKey&) = default;
 };
 
-struct Lane : LaneKey {
-  [[nodiscard]] bool before(const Lane& other) const {
+struct JobLane : LaneKey {
+  [[nodiscard]] bool before(const JobLane& other) const {
     return rank != other.rank ? rank > other.rank : parked_turn < other.parked_turn;
   }
   /// No more than the tasks that it could start, were there room.
@@ -53,7 +53,7 @@ struct Lane : LaneKey {
   Lot* lot = nullptr;
   std::uint32_t place_in_lot = 0;
   /// A parked lane may stand in a line as well.
-  IntrusiveHeap<Lane>* line = nullptr;
+  IntrusiveHeap<JobLane>* line = nullptr;
   std::uint32_t position = not_in_heap;
   std::uint64_t parked_turn = 0;
 };
@@ -69,7 +69,7 @@ struct SharedShape : Shape {
   /// Unfinished jobs.
   std::uint64_t users = 0;
   /// The shortest estimate first.
-  std::pmr::map<LaneKey, Lane> lanes;
+  std::pmr::map<LaneKey, JobLane> lanes;
   Lot parked;
   /// Blocked shapes that need at least as much, and so can't fit while this one does not.
   std::vector<SharedShape*> larger;
@@ -93,7 +93,7 @@ class Lanes {
   /// Gives the job a lane if it has none, and queues it there.
   void enqueue(ScheduledJob& job) {
     if (job.lane == nullptr) join(job);
-    Lane& lane = *job.lane;
+    JobLane& lane = *job.lane;
     lane.jobs.push(job);
     if (lane.jobs.size() != 1) return;
     ++lane.shape->busy;
@@ -101,7 +101,7 @@ class Lanes {
     count_wanting(*lane.shape, +1);
   }
   void dequeue(ScheduledJob& job) {
-    Lane& lane = *job.lane;
+    JobLane& lane = *job.lane;
     lane.jobs.erase(job);
     if (!lane.jobs.empty()) return;
     --lane.shape->busy;
@@ -113,12 +113,12 @@ class Lanes {
     }
   }
   /// One of its users is done with the lane.
-  void leave(Lane& lane) {
+  void leave(JobLane& lane) {
     if (--lane.users == 0) remove(lane);
   }
 
   /// The best wanting lane whose quotas have a free slot, or null.
-  [[nodiscard]] Lane* next() const {
+  [[nodiscard]] JobLane* next() const {
     const std::optional<LaneId> id = tree_.next();
     return id ? by_id_[static_cast<std::size_t>(*id)] : nullptr;
   }
@@ -128,9 +128,9 @@ class Lanes {
   void set_blocked(SharedShape& shape, bool blocked);
 
   /// The lane must be wanting.
-  void park(Lane& lane, Lot& lot, IntrusiveHeap<Lane>* line = nullptr);
+  void park(JobLane& lane, Lot& lot, IntrusiveHeap<JobLane>* line = nullptr);
   /// It does nothing to a lane that is not parked.
-  void wake(Lane& lane);
+  void wake(JobLane& lane);
   void wake_all(Lot& lot) {
     while (!lot.empty()) wake(*lot.back());
   }
@@ -141,8 +141,8 @@ class Lanes {
   static constexpr std::size_t spare_shapes = 1024;
 
   void join(ScheduledJob& job);
-  void remove(Lane& lane);
-  void unpark(Lane& lane);
+  void remove(JobLane& lane);
+  void unpark(JobLane& lane);
   void count_wanting(SharedShape& shape, int change) {
     shape.wanting += static_cast<std::uint32_t>(change);
     if (!shape.blocked) hopeful_ += static_cast<std::uint32_t>(change);
@@ -154,7 +154,7 @@ class Lanes {
   std::pmr::unsynchronized_pool_resource lane_memory_;
   std::map<Ask, SharedShape> shapes_;
   std::size_t sweep_at_ = spare_shapes;
-  std::vector<Lane*> by_id_;
+  std::vector<JobLane*> by_id_;
   std::uint32_t hopeful_ = 0;
   std::uint32_t parked_ = 0;
   std::uint64_t parked_turns_ = 0;

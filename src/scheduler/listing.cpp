@@ -32,6 +32,8 @@ constexpr std::size_t read_ahead = 16;
 
 void prefetch(const ScheduledJob* job) {
   if (job == nullptr) return;
+  // The counts at the end of the ledger, and what lies after them up to the name.
+  __builtin_prefetch(reinterpret_cast<const char*>(&job->running) - 64);
   __builtin_prefetch(&job->running);
   __builtin_prefetch(&job->name);
 }
@@ -187,7 +189,7 @@ std::vector<Reservation> Scheduler::reservations() const {
   detail::QuotaClaims& claims = core_->placer.quota_claims();
   for (std::uint32_t number = 1; claims.in_use() && number < core_->tree.quota_count(); ++number) {
     const detail::QuotaId quota{number};
-    const detail::Lane* const lane = claims.claimant(quota);
+    const detail::JobLane* const lane = claims.claimant(quota);
     if (lane == nullptr) continue;
     const JobId job = lane->jobs.front().id;
     auto same = std::ranges::find(all, job, &Reservation::job);

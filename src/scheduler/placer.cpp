@@ -3,7 +3,7 @@
 namespace drover::detail {
 namespace {
 
-const Lane* first_in(const IntrusiveHeap<Lane>& line) { return line.empty() ? nullptr : &line.top(); }
+const JobLane* first_in(const IntrusiveHeap<JobLane>& line) { return line.empty() ? nullptr : &line.top(); }
 
 }  // namespace
 
@@ -18,14 +18,16 @@ Placer::Placer(ShareTree& tree, Cluster& cluster, Lanes& lanes, const AttemptTab
       blocked_(cluster, lanes, reservations_),
       preemption_(cluster, reservations_) {}
 
-Lane* Placer::choose_among_blocked(Instant now) {
+JobLane* Placer::choose_among_blocked(Instant now) {
   for (;;) {
     if (!settled()) settle(now);
     if (unreserved_.empty()) vacancy_ = false;
     if (vacancy_) lanes_.wake(unreserved_.top());
 
-    Lane* lane = lanes_.next();
-    const auto outranks_next = [&](const Lane& other) { return lane == nullptr || other.rank >= lane->rank; };
+    JobLane* lane = lanes_.next();
+    const auto outranks_next = [&](const JobLane& other) {
+      return lane == nullptr || other.rank >= lane->rank;
+    };
     if (const HeldRoom* const ripe = reservations_.ripest()) {
       if (outranks_next(*ripe->lane)) {
         lane = ripe->lane;
@@ -35,7 +37,7 @@ Lane* Placer::choose_among_blocked(Instant now) {
       const bool hopeful = lanes_.any_hopeful() && (cluster_.free_slots() != 0 || !reservations_.empty());
       if (lane != nullptr && !hopeful && !preemption_.threatens(*lane) && !reservations_.any_below(*lane))
         lane = nullptr;
-      if (Lane* const borrower = best_borrower(now); borrower != nullptr && outranks_next(*borrower)) {
+      if (JobLane* const borrower = best_borrower(now); borrower != nullptr && outranks_next(*borrower)) {
         if (borrow(*borrower, now)) return borrower;
         continue;
       }
@@ -55,7 +57,7 @@ void Placer::settle(Instant now) {
   lanes_.wake_all(restless_);
 }
 
-Placer::Try Placer::try_lane(Lane& lane, Instant now) {
+Placer::Try Placer::try_lane(JobLane& lane, Instant now) {
   SharedShape& shape = *lane.shape;
   const std::optional<QuotaId> lacking = quota_lacks_room(lane, now);
   // Room that a dropped reservation has just freed is not yet reflected in `blocked`.
@@ -77,7 +79,7 @@ Placer::Try Placer::try_lane(Lane& lane, Instant now) {
   return Try::set_aside;
 }
 
-Placer::Try Placer::wait_for_nodes(Lane& lane, Instant now) {
+Placer::Try Placer::wait_for_nodes(JobLane& lane, Instant now) {
   SharedShape& shape = *lane.shape;
   if (reservations_.drop_below(lane)) return Try::set_aside;
   if (!shape.blocked) {
@@ -102,7 +104,7 @@ Placer::Try Placer::wait_for_nodes(Lane& lane, Instant now) {
 }
 
 // Beyond its first reservation, a lane holds room only for what its quotas and its share would let it run.
-bool Placer::may_reserve(const Lane& lane) const {
+bool Placer::may_reserve(const JobLane& lane) const {
   if (!reservations_.allows(lane)) return false;
   if (lane.reservations == 0) return true;
   const Shape& shape = *lane.shape;
@@ -114,7 +116,7 @@ bool Placer::may_reserve(const Lane& lane) const {
 }
 
 // Returns whether it made a reservation, after which the lane may want another.
-bool Placer::preempt(Lane& lane, Instant now) {
+bool Placer::preempt(JobLane& lane, Instant now) {
   std::optional<std::vector<Victim>> chosen;
   if (lane.shape->narrow) {
     TaskCount tasks = 0;
@@ -131,8 +133,8 @@ bool Placer::preempt(Lane& lane, Instant now) {
 
 // Of the lanes whose task would end within the window of its shape: the highest rank, then the fewest slots
 // held.
-Lane* Placer::best_borrower(Instant now) {
-  Lane* best = nullptr;
+JobLane* Placer::best_borrower(Instant now) {
+  JobLane* best = nullptr;
   for (SharedShape* const shape : blocked_.borrowers()) {
     if (shape->window <= now) continue;
     for (auto& [key, lane] : shape->lanes) {
@@ -146,7 +148,7 @@ Lane* Placer::best_borrower(Instant now) {
   return best;
 }
 
-bool Placer::borrow(Lane& lane, Instant now) {
+bool Placer::borrow(JobLane& lane, Instant now) {
   SharedShape& shape = *lane.shape;
   const Instant end = now + lane.estimate;
   // Tasks have started since the window was worked out.
@@ -162,7 +164,7 @@ bool Placer::borrow(Lane& lane, Instant now) {
   return false;
 }
 
-std::uint32_t Placer::batch_size(const Lane& lane, std::uint32_t most) const {
+std::uint32_t Placer::batch_size(const JobLane& lane, std::uint32_t most) const {
   const Fit& fit = *plan_.fit;
   const Pool& pool = cluster_.pool(fit.pool);
   const bool out_of_turn = lanes_.next() != &lane;
@@ -188,7 +190,7 @@ void Placer::note_gain(const Attempt& attempt) {
     attempt.for_each_share([&](const Share& share) { reservations_.note_release(share.node); });
 }
 
-void Placer::trim_claims(Lane& lane) {
+void Placer::trim_claims(JobLane& lane) {
   while (lane.reservations > lane.runnable_at_least()) reservations_.drop_newest(lane);
   if (lane.jobs.empty()) quota_claims_.drop(lane);
 }

@@ -20,9 +20,9 @@ class Placer {
   Placer(ShareTree& tree, Cluster& cluster, Lanes& lanes, const AttemptTable& attempts, Policy policy);
 
   /// The lane that is to start a task as `plan()` says, or null. The caller must start it.
-  [[nodiscard, gnu::always_inline]] Lane* choose(Instant now) {
+  [[nodiscard, gnu::always_inline]] JobLane* choose(Instant now) {
     if (calm()) [[likely]] {
-      Lane* const best = lanes_.next();
+      JobLane* const best = lanes_.next();
       if (best == nullptr || (cluster_.free_slots() == 0 && !preemption_.threatens(*best))) return nullptr;
       if (!best->shape->blocked && !quota_lacks_room(*best, now) &&
           plan_task(cluster_, *best->shape, *budget_, plan_))
@@ -30,9 +30,9 @@ class Placer {
     }
     return choose_among_blocked(now);
   }
-  [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] const NodePlan& plan() const { return plan_; }
   /// How many tasks, up to `most`, the chosen lane may start at once without passing its share.
-  [[nodiscard]] std::uint32_t batch_size(const Lane& lane, std::uint32_t most) const;
+  [[nodiscard]] std::uint32_t batch_size(const JobLane& lane, std::uint32_t most) const;
   /// Tasks that `choose` wants stopped. The caller clears it.
   [[nodiscard]] std::vector<Victim>& victims() { return victims_; }
 
@@ -47,12 +47,12 @@ class Placer {
     if (!reservations_.empty() || !blocked_.empty() || !restless_.empty()) note_gain(attempt);
   }
   /// The lane may have fewer tasks to start than it holds room for.
-  void after_shrinking(Lane& lane) {
+  void after_shrinking(JobLane& lane) {
     if ((lane.reservations | lane.claim_turn) != 0) [[unlikely]]
       trim_claims(lane);
   }
   /// The lane has more tasks to start, which it may preempt for.
-  void after_growing(Lane& lane) {
+  void after_growing(JobLane& lane) {
     if (preemption_.threatens(lane)) lanes_.wake(lane);
   }
   /// Nodes or limits have changed. Drops all held room and wakes every lane.
@@ -71,21 +71,21 @@ class Placer {
 
   [[nodiscard]] bool settled() const { return gained_ == 0 && !reservations_.any_freed(); }
   [[nodiscard]] bool calm() const { return settled() && reservations_.empty() && !vacancy_; }
-  [[nodiscard]] std::optional<QuotaId> quota_lacks_room(const Lane& lane, Instant now) {
+  [[nodiscard]] std::optional<QuotaId> quota_lacks_room(const JobLane& lane, Instant now) {
     budget_ = lane.quota == root_quota ? &no_budget : &quota_budget_;
     return lane.quota == root_quota ? std::nullopt : quota_claims_.check(lane, now, quota_budget_);
   }
 
-  [[nodiscard]] Lane* choose_among_blocked(Instant now);
+  [[nodiscard]] JobLane* choose_among_blocked(Instant now);
   void settle(Instant now);
-  [[nodiscard]] Try try_lane(Lane& lane, Instant now);
-  [[nodiscard]] Try wait_for_nodes(Lane& lane, Instant now);
-  [[nodiscard]] Lane* best_borrower(Instant now);
-  [[nodiscard]] bool borrow(Lane& lane, Instant now);
-  [[nodiscard]] bool preempt(Lane& lane, Instant now);
-  [[nodiscard]] bool may_reserve(const Lane& lane) const;
+  [[nodiscard]] Try try_lane(JobLane& lane, Instant now);
+  [[nodiscard]] Try wait_for_nodes(JobLane& lane, Instant now);
+  [[nodiscard]] JobLane* best_borrower(Instant now);
+  [[nodiscard]] bool borrow(JobLane& lane, Instant now);
+  [[nodiscard]] bool preempt(JobLane& lane, Instant now);
+  [[nodiscard]] bool may_reserve(const JobLane& lane) const;
   void note_gain(const Attempt& attempt);
-  void trim_claims(Lane& lane);
+  void trim_claims(JobLane& lane);
 
   ShareTree& tree_;
   Cluster& cluster_;
@@ -97,7 +97,7 @@ class Placer {
   bool vacancy_ = false;
   const Amount* budget_ = &no_budget;
   Amount quota_budget_;
-  Plan plan_;
+  NodePlan plan_;
   std::vector<Victim> victims_;
 
   Forecaster forecaster_;
@@ -111,8 +111,8 @@ class Placer {
   Lot restless_;
   // Of the lanes that are parked on their shape: those that were refused a reservation, and those that need
   // none.
-  IntrusiveHeap<Lane> unreserved_;
-  IntrusiveHeap<Lane> narrow_;
+  IntrusiveHeap<JobLane> unreserved_;
+  IntrusiveHeap<JobLane> narrow_;
 };
 
 }  // namespace drover::detail

@@ -12,16 +12,17 @@ std::uint32_t find_node(const Cluster& cluster, const Pool& pool, const Amount& 
 
 // A node that is good for `units`, in the pool's order, and that is not among `taken`.
 std::uint32_t node_for(const Cluster& cluster, const Shape& shape, const Fit& fit, std::uint32_t units,
-                       std::span<const Plan::Part> taken = {}) {
+                       std::span<const NodePlan::Part> taken = {}) {
   if (shape.fixed)
     return find_node(cluster, cluster.pool(fit.pool), fit.least, [](std::uint32_t) { return true; });
   return find_node(cluster, cluster.pool(fit.pool), fit.amount_for(units), [&](std::uint32_t node) {
     return units_on(cluster, shape, fit, node, cluster.node(node).free) >= units &&
-           std::ranges::count(taken, node, &Plan::Part::node) == 0;
+           std::ranges::count(taken, node, &NodePlan::Part::node) == 0;
   });
 }
 
-bool plan_on_one_node(const Cluster& cluster, const Shape& shape, const Fit& fit, Amount budget, Plan& plan) {
+bool plan_on_one_node(const Cluster& cluster, const Shape& shape, const Fit& fit, Amount budget,
+                      NodePlan& plan) {
   // The largest number of units that some node is good for.
   std::uint32_t least = shape.ask.min;
   std::uint32_t most = std::min(shape.ask.max, fit.units_in(budget));
@@ -39,8 +40,8 @@ bool plan_on_one_node(const Cluster& cluster, const Shape& shape, const Fit& fit
 }
 
 // Takes the emptiest nodes, so that the gang has few of them.
-bool plan_gang(const Cluster& cluster, const Shape& shape, const Fit& fit, Amount budget, Plan& plan) {
-  std::vector<Plan::Part>& parts = plan.others;
+bool plan_gang(const Cluster& cluster, const Shape& shape, const Fit& fit, Amount budget, NodePlan& plan) {
+  std::vector<NodePlan::Part>& parts = plan.others;
   const Pool& pool = cluster.pool(fit.pool);
   const auto most = static_cast<std::uint32_t>(
       std::min<std::uint64_t>(shape.ask.max, fit.by_count ? budget.slots : +unlimited));
@@ -106,7 +107,7 @@ bool has_room(const Cluster& cluster, const Shape& shape) {
   });
 }
 
-bool plan_by_search(const Cluster& cluster, const Shape& shape, const Amount& budget, Plan& plan) {
+bool plan_by_search(const Cluster& cluster, const Shape& shape, const Amount& budget, NodePlan& plan) {
   for (const Fit& fit : shape.fits) {
     const Pool& pool = cluster.pool(fit.pool);
     if (std::min(pool.free_slots, pool.slot_cap) < fit.total.slots || !budget.covers(fit.total)) continue;

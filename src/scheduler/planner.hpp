@@ -8,7 +8,7 @@
 
 namespace drover::detail {
 
-struct Plan {
+struct NodePlan {
   struct Part {
     std::uint32_t node = no_node;
     std::uint32_t units = 0;
@@ -34,11 +34,11 @@ inline constexpr Amount no_budget = Amount::boundless();
 
 /// `plan_task`, without its short cut.
 [[nodiscard]] bool plan_by_search(const Cluster& cluster, const Shape& shape, const Amount& budget,
-                                  Plan& plan);
+                                  NodePlan& plan);
 
 /// Takes the first pool that has room, and there as much as is free and within `budget`, up to the maximum.
 [[nodiscard, gnu::always_inline]] inline bool plan_task(const Cluster& cluster, const Shape& shape,
-                                                        const Amount& budget, Plan& plan) {
+                                                        const Amount& budget, NodePlan& plan) {
   plan.others.clear();
   const Fit& fit = shape.fits.front();
   const Pool& pool = cluster.pool(fit.pool);

@@ -19,7 +19,7 @@ std::uint64_t keep_enough(std::vector<Victim>& victims, std::uint64_t slots) {
 }  // namespace
 
 // Tasks that are stopping anyway come first, so that no more are stopped while they take their time.
-std::vector<Victim> Preemption::candidates(const Lane& lane, PoolSet pools) const {
+std::vector<Victim> Preemption::candidates(const JobLane& lane, PoolSet pools) const {
   std::vector<Victim> victims;
   for (const ScheduledJob* const job : jobs_) {
     if (job->priority >= lane.rank) break;
@@ -38,7 +38,7 @@ std::vector<Victim> Preemption::candidates(const Lane& lane, PoolSet pools) cons
   return victims;
 }
 
-std::vector<Victim> Preemption::for_narrow(const Lane& lane, TaskCount tasks) const {
+std::vector<Victim> Preemption::for_narrow(const JobLane& lane, TaskCount tasks) const {
   // Slots that would go to a reservation are of no use.
   PoolSet pools = 0;
   for (const Fit& fit : lane.shape->fits)
@@ -50,11 +50,11 @@ std::vector<Victim> Preemption::for_narrow(const Lane& lane, TaskCount tasks) co
   return victims;
 }
 
-std::optional<std::vector<Victim>> Preemption::for_wide(Lane& lane, const Amount& budget, Instant now) {
+std::optional<std::vector<Victim>> Preemption::for_wide(JobLane& lane, const Amount& budget, Instant now) {
   for (const Fit& fit : lane.shape->fits) {
     if (reservations_.pool_claimed(fit.pool) || !budget.covers(fit.total)) continue;
     std::vector<Victim> victims = candidates(lane, pool_bit(fit.pool));
-    std::vector<Plan::Part> parts;
+    std::vector<NodePlan::Part> parts;
     if (victims.empty()) continue;
     if (reservations_.goes_by_count(fit)) {
       const std::uint64_t missing =
@@ -65,7 +65,7 @@ std::optional<std::vector<Victim>> Preemption::for_wide(Lane& lane, const Amount
     }
     // On nodes that are partly free, a gang may take more of its quotas than the least.
     Amount total;
-    for (const Plan::Part part : parts) total += fit.amount_for(part.units);
+    for (const NodePlan::Part part : parts) total += fit.amount_for(part.units);
     if (!budget.covers(total)) continue;
     reservations_.reserve_preempted(lane, fit, parts, now);
     return victims;
@@ -75,7 +75,7 @@ std::optional<std::vector<Victim>> Preemption::for_wide(Lane& lane, const Amount
 
 // Stops victims in thought, in order, until enough nodes have room. Then keeps those that the nodes need.
 bool Preemption::choose_nodes(const Shape& shape, const Fit& fit, std::vector<Victim>& victims,
-                              std::vector<Plan::Part>& parts) const {
+                              std::vector<NodePlan::Part>& parts) const {
   struct Prospect {
     Amount room;
     std::uint32_t units = 0;

@@ -24,15 +24,15 @@ class Preemption {
   /// An unfinished job that may be preempted. It must be removed before its priority changes.
   void add(ScheduledJob& job) { jobs_.insert(&job); }
   void remove(ScheduledJob& job) { jobs_.erase(&job); }
-  [[nodiscard]] bool threatens(const Lane& lane) const {
+  [[nodiscard]] bool threatens(const JobLane& lane) const {
     return !jobs_.empty() && (*jobs_.begin())->priority < lane.rank;
   }
 
   /// Victims whose slots are enough for `tasks` more of a narrow lane, or for as many as can be.
-  [[nodiscard]] std::vector<Victim> for_narrow(const Lane& lane, TaskCount tasks) const;
+  [[nodiscard]] std::vector<Victim> for_narrow(const JobLane& lane, TaskCount tasks) const;
   /// Victims for one task, whose room it reserves so that they can't come back first. Nothing if none will
   /// do.
-  [[nodiscard]] std::optional<std::vector<Victim>> for_wide(Lane& lane, const Amount& budget, Instant now);
+  [[nodiscard]] std::optional<std::vector<Victim>> for_wide(JobLane& lane, const Amount& budget, Instant now);
 
  private:
   struct LowestFirst {
@@ -41,9 +41,9 @@ class Preemption {
     }
   };
 
-  [[nodiscard]] std::vector<Victim> candidates(const Lane& lane, PoolSet pools) const;
+  [[nodiscard]] std::vector<Victim> candidates(const JobLane& lane, PoolSet pools) const;
   [[nodiscard]] bool choose_nodes(const Shape& shape, const Fit& fit, std::vector<Victim>& victims,
-                                  std::vector<Plan::Part>& parts) const;
+                                  std::vector<NodePlan::Part>& parts) const;
 
   const Cluster& cluster_;
   Reservations& reservations_;

@@ -3,7 +3,7 @@
 namespace drover::detail {
 namespace {
 
-bool gives_way(const Lane& lane, const Lane& claimant) {
+bool gives_way(const JobLane& lane, const JobLane& claimant) {
   if (lane.rank != claimant.rank) return lane.rank < claimant.rank;
   return lane.claim_turn == 0 || lane.claim_turn > claimant.claim_turn;
 }
@@ -16,14 +16,14 @@ QuotaClaims::State& QuotaClaims::state(QuotaId quota) {
   return states_[place];
 }
 
-const Lane* QuotaClaims::claimant(QuotaId quota) const {
+const JobLane* QuotaClaims::claimant(QuotaId quota) const {
   const auto place = static_cast<std::size_t>(quota);
   return place < states_.size() ? states_[place].claimant : nullptr;
 }
 
-std::optional<QuotaId> QuotaClaims::keeps_out(const Lane& lane, Instant now) {
+std::optional<QuotaId> QuotaClaims::keeps_out(const JobLane& lane, Instant now) {
   for (QuotaId quota = lane.quota; quota != root_quota; quota = tree_.parent(quota)) {
-    const Lane* const held_for = claimant(quota);
+    const JobLane* const held_for = claimant(quota);
     if (held_for == nullptr || held_for == &lane) continue;
     if (lane.lot == &state(quota).waiting || !room_for(lane, quota, now).covers(lane.shape->demand))
       return quota;
@@ -32,14 +32,14 @@ std::optional<QuotaId> QuotaClaims::keeps_out(const Lane& lane, Instant now) {
 }
 
 Instant QuotaClaims::expected_start(QuotaId quota, Instant now) {
-  const Lane& lane = *claimant(quota);
+  const JobLane& lane = *claimant(quota);
   const Instant start = forecaster_.in_quota(quota, lane.shape->demand, now).start;
   return lane.reservations == 0 ? start : std::max(start, lane.expected_start);
 }
 
-Amount QuotaClaims::room_for(const Lane& lane, QuotaId quota, Instant now) {
+Amount QuotaClaims::room_for(const JobLane& lane, QuotaId quota, Instant now) {
   const Amount room = tree_.room(quota);
-  const Lane* const held_for = claimant(quota);
+  const JobLane* const held_for = claimant(quota);
   if (held_for == nullptr || !gives_way(lane, *held_for)) return room;
   if (lane.estimate != forever && room.covers(lane.shape->demand)) {
     const Instant start = expected_start(quota, now);
@@ -48,7 +48,7 @@ Amount QuotaClaims::room_for(const Lane& lane, QuotaId quota, Instant now) {
   return room.less(held_for->shape->demand);
 }
 
-std::optional<QuotaId> QuotaClaims::check(const Lane& lane, Instant now, Amount& budget) {
+std::optional<QuotaId> QuotaClaims::check(const JobLane& lane, Instant now, Amount& budget) {
   budget = Amount::boundless();
   for (QuotaId quota = lane.quota; quota != root_quota; quota = tree_.parent(quota)) {
     if (!tree_.limited(quota)) continue;
@@ -58,7 +58,7 @@ std::optional<QuotaId> QuotaClaims::check(const Lane& lane, Instant now, Amount&
   return std::nullopt;
 }
 
-void QuotaClaims::wait(Lane& lane, QuotaId quota) {
+void QuotaClaims::wait(JobLane& lane, QuotaId quota) {
   const Shape& shape = *lane.shape;
   // If its own tasks leave no room for one more, holding the rest would only keep it idle.
   const bool could_grow =
@@ -69,7 +69,7 @@ void QuotaClaims::wait(Lane& lane, QuotaId quota) {
   lanes_.park(lane, blocking.waiting);
 }
 
-void QuotaClaims::claim(Lane& lane, QuotaId quota) {
+void QuotaClaims::claim(JobLane& lane, QuotaId quota) {
   State& claimed = state(quota);
   if (claimed.claimant != nullptr && gives_way(lane, *claimed.claimant)) return;
   // What the claim before it kept out may fit beside this one.
@@ -78,13 +78,13 @@ void QuotaClaims::claim(Lane& lane, QuotaId quota) {
   if (lane.claim_turn == 0) lane.claim_turn = ++turns_;
 }
 
-void QuotaClaims::claim_all(Lane& lane) {
+void QuotaClaims::claim_all(JobLane& lane) {
   for (QuotaId quota = lane.quota; quota != root_quota; quota = tree_.parent(quota)) {
     if (tree_.limited(quota)) claim(lane, quota);
   }
 }
 
-void QuotaClaims::drop(Lane& lane) {
+void QuotaClaims::drop(JobLane& lane) {
   lane.claim_turn = 0;
   for (QuotaId quota = lane.quota; quota != root_quota; quota = tree_.parent(quota)) {
     if (claimant(quota) != &lane) continue;
@@ -109,7 +109,7 @@ void QuotaClaims::after_release(QuotaId quota, Instant now) {
     if (!unclaimed && !tree_.room(quota).covers(freed.least)) continue;
     // Backwards, since waking a lane moves the last one into its place.
     for (std::size_t place = freed.waiting.size(); place-- > 0;) {
-      Lane& lane = *freed.waiting[place];
+      JobLane& lane = *freed.waiting[place];
       const bool should_claim = unclaimed && tree_.held_slots(lane.id) == 0;
       if (should_claim || room_for(lane, quota, now).covers(lane.shape->demand)) lanes_.wake(lane);
     }

@@ -18,12 +18,12 @@ class QuotaClaims {
 
   /// Sets `budget` to what the lane may take of its quotas now, or returns the one that lacks room for a
   /// task.
-  [[nodiscard]] std::optional<QuotaId> check(const Lane& lane, Instant now, Amount& budget);
+  [[nodiscard]] std::optional<QuotaId> check(const JobLane& lane, Instant now, Amount& budget);
   /// Parks a lane on the quota that lacks room, which it claims if it may.
-  void wait(Lane& lane, QuotaId quota);
+  void wait(JobLane& lane, QuotaId quota);
   /// Claims each limited quota above a lane that waits for nodes.
-  void claim_all(Lane& lane);
-  void drop(Lane& lane);
+  void claim_all(JobLane& lane);
+  void drop(JobLane& lane);
   /// Drops all claims and wakes all that wait.
   void reset();
 
@@ -33,22 +33,22 @@ class QuotaClaims {
   void after_release(QuotaId quota, Instant now);
 
   /// The quota whose claim, by another lane, this one waits behind.
-  [[nodiscard]] std::optional<QuotaId> keeps_out(const Lane& lane, Instant now);
+  [[nodiscard]] std::optional<QuotaId> keeps_out(const JobLane& lane, Instant now);
   /// The lane that the quota is held for, or null.
-  [[nodiscard]] const Lane* claimant(QuotaId quota) const;
+  [[nodiscard]] const JobLane* claimant(QuotaId quota) const;
   [[nodiscard]] Instant expected_start(QuotaId quota, Instant now);
 
  private:
   struct State {
-    Lane* claimant = nullptr;
+    JobLane* claimant = nullptr;
     Lot waiting;
     // Each lane that waits needs at least this.
     Amount least;
   };
 
   State& state(QuotaId quota);
-  void claim(Lane& lane, QuotaId quota);
-  [[nodiscard]] Amount room_for(const Lane& lane, QuotaId quota, Instant now);
+  void claim(JobLane& lane, QuotaId quota);
+  [[nodiscard]] Amount room_for(const JobLane& lane, QuotaId quota, Instant now);
 
   const ShareTree& tree_;
   Lanes& lanes_;

@@ -18,8 +18,8 @@ Amount need_of(const Shape& shape, const Fit& fit, std::uint32_t units) {
   return fit.amount_for(shape.ask.unit == Unit::socket ? fit.units_in_node : units);
 }
 
-bool outranked(const HeldRoom& held, std::span<const Lane* const> rivals) {
-  return std::ranges::any_of(rivals, [&](const Lane* rival) {
+bool outranked(const HeldRoom& held, std::span<const JobLane* const> rivals) {
+  return std::ranges::any_of(rivals, [&](const JobLane* rival) {
     return rival != nullptr && rival->rank > held.lane->rank &&
            (rival->shape->pools & pool_bit(held.fit->pool)) != 0;
   });
@@ -33,7 +33,7 @@ Reservations::Reservations(Cluster& cluster, Lanes& lanes, Forecaster& forecaste
       forecaster_(forecaster),
       depth_(policy == Policy::fair ? fair_depth : 1) {}
 
-bool Reservations::allows(const Lane& lane) const {
+bool Reservations::allows(const JobLane& lane) const {
   if (lane.reservations == 0) return all_.size() < depth_;
   return all_.size() < depth_ / 2 && lane.reservations < lane.runnable_at_least();
 }
@@ -51,7 +51,7 @@ std::uint64_t Reservations::withheld_slots(std::size_t pool) const {
   return slots;
 }
 
-Nearness Reservations::nearness(const Shape& shape, const Fit& fit, Plan::Part part, Instant now) {
+Nearness Reservations::nearness(const Shape& shape, const Fit& fit, NodePlan::Part part, Instant now) {
   const Amount room = room_on(part.node);
   if (units_on(cluster_, shape, fit, part.node, room) >= part.units) return {.start = now};
   const Amount need = need_of(shape, fit, part.units);
@@ -84,7 +84,7 @@ std::optional<Nearness> Reservations::choose_nodes(const Shape& shape, const Fit
   return chosen.back().nearness;
 }
 
-bool Reservations::reserve(Lane& lane, const Amount& budget, Instant now) {
+bool Reservations::reserve(JobLane& lane, const Amount& budget, Instant now) {
   const Shape& shape = *lane.shape;
   const Fit* best = nullptr;
   Nearness best_nearness;
@@ -110,7 +110,7 @@ bool Reservations::reserve(Lane& lane, const Amount& budget, Instant now) {
   return true;
 }
 
-void Reservations::reserve_preempted(Lane& lane, const Fit& fit, std::span<const Plan::Part> parts,
+void Reservations::reserve_preempted(JobLane& lane, const Fit& fit, std::span<const NodePlan::Part> parts,
                                      Instant now) {
   HeldRoom& held = add(lane, fit, parts);
   held.preempting = true;
@@ -130,20 +130,20 @@ Instant Reservations::earliest_start(const Shape& shape, Instant now) {
   return earliest;
 }
 
-HeldRoom& Reservations::add(Lane& lane, const Fit& fit, std::span<const Plan::Part> parts) {
+HeldRoom& Reservations::add(JobLane& lane, const Fit& fit, std::span<const NodePlan::Part> parts) {
   HeldRoom& held = all_.emplace_back(&memory_);
   held.lane = &lane;
   held.fit = &fit;
   ++lane.reservations;
   if (parts.empty()) pools_[fit.pool].whole = &held;
-  for (const Plan::Part part : parts) {
+  for (const NodePlan::Part part : parts) {
     held.nodes.push_back(part.node);
     claim(held, part);
   }
   return held;
 }
 
-void Reservations::claim(HeldRoom& held, Plan::Part part) {
+void Reservations::claim(HeldRoom& held, NodePlan::Part part) {
   Node& node = cluster_.node(part.node);
   std::vector<Claim>& claims = pools_[node.pool].claims;
   node.claimed = true;
@@ -208,7 +208,7 @@ void Reservations::refresh(HeldRoom& held, Instant now) {
   note_expected_start(*held.lane);
 }
 
-void Reservations::note_expected_start(Lane& lane) const {
+void Reservations::note_expected_start(JobLane& lane) const {
   const auto oldest = std::ranges::find(all_, &lane, &HeldRoom::lane);
   lane.expected_start = oldest == all_.end() ? never : oldest->start;
 }
@@ -220,7 +220,7 @@ void Reservations::refresh_stale(Instant now) {
 }
 
 void Reservations::drop(const HeldRoom& held) {
-  Lane& lane = *held.lane;
+  JobLane& lane = *held.lane;
   for (const std::uint32_t node : held.nodes) unclaim(node);
   if (held.nodes.empty()) {
     pools_[held.fit->pool].whole = nullptr;
@@ -233,15 +233,15 @@ void Reservations::drop(const HeldRoom& held) {
   lanes_.wake(lane);
 }
 
-void Reservations::drop_newest(Lane& lane) {
+void Reservations::drop_newest(JobLane& lane) {
   drop(*std::find_if(all_.rbegin(), all_.rend(), [&](const HeldRoom& held) { return held.lane == &lane; }));
 }
 
-bool Reservations::any_below(const Lane& lane) const {
+bool Reservations::any_below(const JobLane& lane) const {
   return std::ranges::any_of(all_, [&](const HeldRoom& held) { return outranked(held, std::array{&lane}); });
 }
 
-bool Reservations::drop_below(const Lane& lane) {
+bool Reservations::drop_below(const JobLane& lane) {
   const std::size_t before = all_.size();
   const std::array rivals{&lane};
   for (auto next = all_.begin(); next != all_.end();) {
@@ -255,7 +255,7 @@ void Reservations::drop_all() {
   while (!all_.empty()) drop(all_.front());
 }
 
-void Reservations::update(PoolSet pools, std::span<const Lane* const> rivals, Instant now) {
+void Reservations::update(PoolSet pools, std::span<const JobLane* const> rivals, Instant now) {
   const auto gains = [&](HeldRoom& held) {
     held.stale = true;
     if (outranked(held, rivals) && !held.preempting) drop(held);
@@ -279,14 +279,14 @@ void Reservations::update(PoolSet pools, std::span<const Lane* const> rivals, In
 }
 
 // Swaps the node for the farthest of the first reservation that it is nearer for.
-void Reservations::move_nearer(std::uint32_t node, std::span<const Lane* const> rivals, Instant now) {
+void Reservations::move_nearer(std::uint32_t node, std::span<const JobLane* const> rivals, Instant now) {
   std::size_t singles = 0;
   for (HeldRoom& held : all_) {
     if (held.nodes.empty() || held.ripe || held.preempting || held.fit->pool != cluster_.node(node).pool)
       continue;
     if (held.nodes.size() == 1 && ++singles > most_movers) continue;
     const Claim& farthest = claim_on(held.farthest);
-    const Plan::Part part{.node = node, .units = farthest.units};
+    const NodePlan::Part part{.node = node, .units = farthest.units};
     if (outranked(held, rivals) || nearness(*held.lane->shape, *held.fit, part, now) >= farthest.nearness)
       continue;
     *std::ranges::find(held.nodes, held.farthest) = node;

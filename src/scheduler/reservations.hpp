@@ -26,7 +26,7 @@ struct Nearness {
 struct HeldRoom {
   explicit HeldRoom(std::pmr::memory_resource* memory) : nodes(memory) {}
 
-  Lane* lane = nullptr;
+  JobLane* lane = nullptr;
   const Fit* fit = nullptr;
   /// Empty if it claims slots of the pool.
   std::pmr::vector<std::uint32_t> nodes;
@@ -48,7 +48,7 @@ class Reservations {
   /// The oldest first.
   [[nodiscard]] const std::pmr::list<HeldRoom>& all() const { return all_; }
   /// Whether the limit on reservations allows the lane another.
-  [[nodiscard]] bool allows(const Lane& lane) const;
+  [[nodiscard]] bool allows(const JobLane& lane) const;
   /// Whether a task of this fit would claim slots of the pool, not nodes.
   [[nodiscard]] bool goes_by_count(const Fit& fit) const {
     return fit.by_count && !claims_nodes_in(fit.pool);
@@ -57,17 +57,17 @@ class Reservations {
   [[nodiscard]] bool pool_claimed(std::size_t pool) const { return pools_[pool].whole != nullptr; }
   [[nodiscard]] bool claims_nodes_in(std::size_t pool) const { return !pools_[pool].claims.empty(); }
   /// Whether one ranks below the lane in a pool that it could use.
-  [[nodiscard]] bool any_below(const Lane& lane) const;
+  [[nodiscard]] bool any_below(const JobLane& lane) const;
 
   /// Holds the room that will come free soonest. False if all that would do is claimed.
-  bool reserve(Lane& lane, const Amount& budget, Instant now);
+  bool reserve(JobLane& lane, const Amount& budget, Instant now);
   /// Holds the nodes, or with none the slots, that tasks are being stopped on.
-  void reserve_preempted(Lane& lane, const Fit& fit, std::span<const Plan::Part> parts, Instant now);
+  void reserve_preempted(JobLane& lane, const Fit& fit, std::span<const NodePlan::Part> parts, Instant now);
   /// Dropping a reservation wakes its lane.
   void drop(const HeldRoom& held);
-  void drop_newest(Lane& lane);
+  void drop_newest(JobLane& lane);
   /// Drops those that rank below the lane in pools that it could use. Returns whether there were any.
-  bool drop_below(const Lane& lane);
+  bool drop_below(const JobLane& lane);
   void drop_all();
 
   /// A task has left the node. It is only noted, for `update`.
@@ -79,7 +79,7 @@ class Reservations {
   }
   /// Withholds what was released in `pools`, and moves claims to nodes that are now nearer. A reservation
   /// that gains room gives it up if one of `rivals`, which may be null, ranks higher.
-  void update(PoolSet pools, std::span<const Lane* const> rivals, Instant now);
+  void update(PoolSet pools, std::span<const JobLane* const> rivals, Instant now);
   /// The pools in which dropped or moved claims have freed room since this was last asked.
   [[nodiscard]] PoolSet take_freed() { return std::exchange(freed_, 0); }
   [[nodiscard]] bool any_freed() const { return freed_ != 0; }
@@ -119,8 +119,8 @@ class Reservations {
     std::uint32_t node = no_node;
   };
 
-  HeldRoom& add(Lane& lane, const Fit& fit, std::span<const Plan::Part> parts);
-  void claim(HeldRoom& held, Plan::Part part);
+  HeldRoom& add(JobLane& lane, const Fit& fit, std::span<const NodePlan::Part> parts);
+  void claim(HeldRoom& held, NodePlan::Part part);
   void unclaim(std::uint32_t node);
   [[nodiscard]] Claim& claim_on(std::uint32_t node) {
     return pools_[cluster_.node(node).pool].claims[cluster_.node(node).claim];
@@ -128,9 +128,9 @@ class Reservations {
   void release_withheld(Claim& claim);
   void withhold(Claim& claim, Instant now);
   void refresh(HeldRoom& held, Instant now);
-  void note_expected_start(Lane& lane) const;
-  void move_nearer(std::uint32_t node, std::span<const Lane* const> rivals, Instant now);
-  [[nodiscard]] Nearness nearness(const Shape& shape, const Fit& fit, Plan::Part part, Instant now);
+  void note_expected_start(JobLane& lane) const;
+  void move_nearer(std::uint32_t node, std::span<const JobLane* const> rivals, Instant now);
+  [[nodiscard]] Nearness nearness(const Shape& shape, const Fit& fit, NodePlan::Part part, Instant now);
   [[nodiscard]] std::optional<Nearness> choose_nodes(const Shape& shape, const Fit& fit,
                                                      std::size_t more_probes, bool claimed_too, Instant now);
   [[nodiscard]] std::uint32_t units_lent(const Shape& shape, const Fit& fit, const Claim& claim) const;
@@ -146,8 +146,8 @@ class Reservations {
   PoolSet freed_ = 0;
   // Scratch.
   std::vector<Candidate> candidates_;
-  std::vector<Plan::Part> parts_;
-  std::vector<Plan::Part> best_parts_;
+  std::vector<NodePlan::Part> parts_;
+  std::vector<NodePlan::Part> best_parts_;
   std::vector<std::pair<Instant, std::uint32_t>> offers_;
 };
 

@@ -16,7 +16,7 @@
 namespace drover::detail {
 
 struct Attempt;
-struct Lane;
+struct JobLane;
 struct SharedShape;
 
 inline void add_to(Progress& sum, const Progress& part) {
@@ -94,7 +94,7 @@ struct ScheduledJob {
   std::string name;
 
   /// Set from when it is first queued until it finishes.
-  Lane* lane = nullptr;
+  JobLane* lane = nullptr;
   Attempt* attempts = nullptr;
   std::unique_ptr<JobLinks> links;
   JobId id{};

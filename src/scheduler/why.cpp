@@ -141,7 +141,7 @@ bool survey_nodes(SchedulerCore& core, const Shape& shape, WaitReason& reason) {
 }
 
 void explain_nodes(SchedulerCore& core, const ScheduledJob& job, WaitReason& reason) {
-  const Lane& lane = *job.lane;
+  const JobLane& lane = *job.lane;
   const Shape& shape = *job.shape;
   if (const std::optional<QuotaId> claimed = core.placer.quota_claims().keeps_out(lane, core.now)) {
     reason.cause = WaitCause::reservation;
@@ -151,8 +151,8 @@ void explain_nodes(SchedulerCore& core, const ScheduledJob& job, WaitReason& rea
   }
   Amount budget;
   std::ignore = core.placer.quota_claims().check(lane, core.now, budget);
-  if (Plan plan; plan_task(core.cluster, shape, budget, plan)) {
-    const Lane* const first = core.lanes.next();
+  if (NodePlan plan; plan_task(core.cluster, shape, budget, plan)) {
+    const JobLane* const first = core.lanes.next();
     if (core.options.policy == Policy::fcfs && first != nullptr && !has_room(core.cluster, *first->shape)) {
       reason.cause = WaitCause::queue_order;
       reason.jobs = {first->jobs.front().name};
@@ -187,7 +187,7 @@ WaitReason Scheduler::why(JobId id) const {
   if (reason.cause == WaitCause::ready) detail::explain_nodes(core, job, reason);
 
   // A start can be foreseen only for a job that nothing else will pass.
-  const detail::Lane& lane = *job.lane;
+  const detail::JobLane& lane = *job.lane;
   if (&lane.jobs.front() != &job) return reason;
   if (reason.cause == WaitCause::quota) {
     const detail::QuotaId quota = core.tree.find(reason.quota).value_or(detail::root_quota);

@@ -12,7 +12,7 @@ namespace drover::detail {
 
 /// The `matters` arguments take a `Subject`.
 template <class Subject>
-class Timers {
+class Deadlines {
  public:
   [[nodiscard]] bool any_due(Instant now) const { return !heap_.empty() && heap_.front().due <= now; }
 
