@@ -114,7 +114,7 @@ struct RecordPage {
   bool more = false;
 };
 
-/// Each call sees one consistent state, at most some 20 ms behind a live run. An unknown job throws
+/// Each call sees one consistent state, at most some 30 ms behind a live run. An unknown job throws
 /// InvalidRequest, and damage throws DamagedRecord.
 class RunRecord {
  public:

@@ -5,7 +5,7 @@ namespace drover::detail {
 namespace {
 
 // A slot is kept about this much work ahead, so that short tasks don't each wait for a round trip.
-constexpr Duration work_to_queue = std::chrono::milliseconds(20);
+constexpr Duration work_to_queue = std::chrono::milliseconds(40);
 constexpr TaskCount most_queued_tasks = 4096;
 constexpr std::size_t most_queued_input_bytes = std::size_t{256} << 10;
 // What timeout(1) exits with, and so what `retry_on` knows a timeout by.
@@ -41,13 +41,19 @@ void Leases::start_tasks(Channel& agent, Instant now) {
   hungry_.clear();
 }
 
-void Leases::open(const Placement& placement, Channel& agent, Instant now) {
+std::uint32_t Leases::take_slot(JobPosition job) {
   if (free_slots_.empty()) {
-    free_slots_.push(static_cast<std::uint32_t>(leases_.size()));
     leases_.emplace_back();
+    return static_cast<std::uint32_t>(leases_.size() - 1);
   }
-  const std::uint32_t slot = free_slots_.top();
-  free_slots_.pop();
+  const auto has_worker = [&](std::uint32_t slot) { return leases_[slot].job == job; };
+  const auto warm =
+      jobs_.spec(job).persistent ? std::ranges::find_if(free_slots_, has_worker) : free_slots_.end();
+  return free_slots_.extract(warm != free_slots_.end() ? warm : free_slots_.begin()).value();
+}
+
+void Leases::open(const Placement& placement, Channel& agent, Instant now) {
+  const std::uint32_t slot = take_slot(plan_.position_of(placement.job));
   slot_of_placement_.resize(std::max<std::size_t>(slot_of_placement_.size(), placement.id.index + 1));
   slot_of_placement_[placement.id.index] = slot;
 
@@ -213,8 +219,11 @@ void Leases::end_attempt(Lease& lease, Outcome outcome, AgentLink* agent, Instan
   row.output = output_.finish(lease.output, settles);
   record_.write_attempt(row);
 
-  if (lease.sent.empty()) return free_slots_.push(lease.address.slot);
-  begin_attempt(lease, row.attempt.end);
+  if (lease.sent.empty()) {
+    free_slots_.insert(lease.address.slot);
+  } else {
+    begin_attempt(lease, row.attempt.end);
+  }
 }
 
 void Leases::begin_attempt(Lease& lease, Instant start) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <deque>
-#include <queue>
+#include <set>
 
 #include "process/agent_link.hpp"
 #include "process/local_nodes.hpp"
@@ -58,6 +58,8 @@ class Leases {
     std::size_t longest_input = 1;
   };
 
+  /// The lowest free one, unless another has a worker of this job.
+  [[nodiscard]] std::uint32_t take_slot(JobPosition job);
   void open(const Placement& placement, Channel& agent, Instant now);
   [[nodiscard]] protocol::Start start_of(JobPosition job) const;
   void send(Lease& lease, const Placement& placement, Channel& agent);
@@ -79,7 +81,7 @@ class Leases {
 
   // By slot.
   std::deque<Lease> leases_;
-  std::priority_queue<std::uint32_t, std::vector<std::uint32_t>, std::greater<>> free_slots_;
+  std::set<std::uint32_t> free_slots_;
   std::vector<std::uint32_t> slot_of_placement_;
   std::vector<std::uint32_t> changed_;
   // Those that may have room for more tasks.

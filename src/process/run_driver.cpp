@@ -16,7 +16,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// With the keepers' 5 ms, this is how old a result can be and still be lost with the driver.
+// With the keepers' 10 ms, this is how old a result can be and still be lost with the driver.
 constexpr Duration time_to_commit = 20ms;
 constexpr Duration time_between_bars = 100ms;
 constexpr Duration time_between_lock_tries = 5ms;
@@ -69,10 +69,12 @@ class RunDriver {
     const std::stop_callback wake(options_.stop, [this] { ::eventfd_write(stop_event_.get(), 1); });
     try {
       for (const Workload::Pool& pool : session_.plan.pools()) record_.add_nodes(pool);
+      launch_agent();
       jobs_.submit_due(now_);
       commit();
       while (take_turn()) wait_and_react();
-      commit(state_ == RunState::running ? state_ = RunState::finished : state_);
+      if (state_ == RunState::running) state_ = RunState::finished;
+      commit(state_);
     } catch (const std::exception& error) {
       agent_.reset();
       record_.abort();
@@ -92,11 +94,11 @@ class RunDriver {
   bool take_turn() {
     jobs_.submit_due(now_);
     leases_.follow_events(agent());
-    if (state_ == RunState::running && halt_after_ != 0 && leases_.failed() >= halt_after_)
+    if (state_ == RunState::running && halt_after_ != 0 && !work_is_over() && leases_.failed() >= halt_after_)
       state_ = RunState::halted;
     if (state_ == RunState::halted && leases_.empty())
       cancel_all("the run halted after " + counted(halt_after_, "failure"));
-    if (!work_is_over()) launch_agent();
+    launch_agent();
     if (may_start_tasks()) start_tasks();
     if (work_is_over()) dismiss_agent();
     if (agent_) agent_->channel().flush();
@@ -127,7 +129,7 @@ class RunDriver {
   }
 
   void launch_agent() {
-    if (agent_ || state_ != RunState::running) return;
+    if (agent_ || state_ != RunState::running || work_is_over()) return;
     if (!task_lock_) task_lock_ = session_.folder.try_lock_for_tasks();
     if (!task_lock_) return console_.notify("waiting for the tasks of the run's last driver to be ended");
     agent_.emplace(options_.agent, task_lock_,

@@ -19,7 +19,7 @@ namespace drover::detail {
 namespace {
 
 // While more tasks are queued, reports wait this long for company.
-constexpr Duration time_to_gather_reports = std::chrono::milliseconds(5);
+constexpr Duration time_to_gather_reports = std::chrono::milliseconds(10);
 // A task that runs this long sends those queued behind it back, for other slots to take.
 constexpr Duration time_to_hold_queue = std::chrono::milliseconds(20);
 constexpr Duration time_for_worker_to_exit = std::chrono::seconds(10);
@@ -167,7 +167,9 @@ class SlotKeeper {
     if (messages.revents != 0) read_messages();
   }
 
-  [[nodiscard]] bool undecided() const { return task_ && !task_->verdict && !tree_.status(); }
+  [[nodiscard]] bool undecided() const {
+    return task_ && !task_->verdict && (persistent() || !tree_.status());
+  }
   [[nodiscard]] SteadyTime timeout_at() const {
     return undecided() ? deadline_after(task_->start, setting_.start().timeout) : no_deadline;
   }
@@ -267,12 +269,12 @@ class SlotKeeper {
       if (!tree_.ending()) notify("a worker wrote output that answers no task, and was replaced");
       tree_.end_at(now_);
     } else if (newline != std::string_view::npos && !task_->verdict) {
-      if (newline + 1 == bytes.size() && line_written_ == line_.size()) {
-        end_answered();
+      if (line_written_ != line_.size() || pipes_.input.unread_bytes() != 0) {
+        interrupt(Outcome::failed, "the worker wrote a line before it had read its task");
+      } else if (newline + 1 != bytes.size()) {
+        interrupt(Outcome::failed, "the worker answered with more than one line");
       } else {
-        task_->verdict = Outcome::failed;
-        task_->note = "the worker did not answer with exactly one line";
-        interrupt(Outcome::failed);
+        end_answered();
       }
     }
     return bytes.size();

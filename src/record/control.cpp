@@ -7,6 +7,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <thread>
+
 namespace drover::detail {
 namespace {
 
@@ -88,7 +90,14 @@ void ControlServer::serve(const Handler& handle) {
 std::optional<std::string> ask_driver(const RunFolder& folder, ControlVerb verb, std::string_view job) {
   const Descriptor socket = packet_socket(0);
   ::setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &patience_with_driver, sizeof patience_with_driver);
-  if (::connect(socket.get(), SocketAddress(folder).get(), sizeof(sockaddr_un)) != 0) return std::nullopt;
+  const auto give_up_at =
+      std::chrono::steady_clock::now() + std::chrono::seconds(patience_with_driver.tv_sec);
+  // A driver holds its lock a little before and after it listens.
+  while (::connect(socket.get(), SocketAddress(folder).get(), sizeof(sockaddr_un)) != 0) {
+    if (!folder.has_driver()) return std::nullopt;
+    if (std::chrono::steady_clock::now() > give_up_at) throw_errno("cannot reach the run's driver");
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
   send_packet(socket, static_cast<char>(verb), job);
   const auto answer = receive_packet(socket);
   if (!answer) throw std::runtime_error("the run's driver has not answered in 10 s; is it suspended?");

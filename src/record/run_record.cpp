@@ -165,15 +165,13 @@ void RunRecord::read_logs(const LogQuery& query,
   if (query.task && !query.job.empty() && *query.task >= job(query.job).progress.total) {
     throw InvalidRequest(fmt::format("job '{}' has no task {}", detail::printable(query.job), *query.task));
   }
+  std::string condition = query.job.empty() ? "(job, task) > (?1, ?2)" : "job = ?1 AND task > ?2";
+  if (query.task) condition += fmt::format(" AND task = {}", *query.task);
+  if (query.attempt) condition += fmt::format(" AND attempt = {}", *query.attempt);
   // Beside max(), SQLite gives the other columns of the row that has it.
-  Statement rows = reader_->database.prepare(
-      fmt::format("SELECT output, standing, max(attempt), job, task FROM attempts WHERE {} AND {} AND (?3 IS "
-                  "NULL OR attempt = ?3) "
-                  "AND (job, task) > (?4, ?5) GROUP BY job, task ORDER BY job, task LIMIT 1000",
-                  query.job.empty() ? "1" : "job = ?4",
-                  query.task          ? "task = ?2"
-                  : query.job.empty() ? "1"
-                                      : "task > ?5"));
+  Statement rows =
+      reader_->database.prepare("SELECT output, standing, max(attempt), job, task FROM attempts WHERE " +
+                                condition + " GROUP BY job, task ORDER BY job, task LIMIT 1000");
   detail::OutputLogReader log(reader_->folder.output_log());
   std::uint64_t last_job = query.job.empty() ? 0 : job(query.job).position;
   std::int64_t last_task = -1;
@@ -181,7 +179,7 @@ void RunRecord::read_logs(const LogQuery& query,
   std::vector<detail::ChunkId> chunks;
   // In batches, so that a slow `take`, such as a pager, holds no transaction open under a live run.
   for (bool more = true; std::exchange(more, false); outputs.clear()) {
-    for (rows.with(std::nullopt, query.task, query.attempt, last_job, last_task); rows.step(); more = true) {
+    for (rows.with(last_job, last_task); rows.step(); more = true) {
       if (!query.only_failed || rows.number<detail::Standing>(1) == detail::Standing::last_failure) {
         outputs.push_back(rows.number<detail::ChunkId>(0));
       }
