@@ -5,7 +5,7 @@ target_link_libraries(test_sandbox PUBLIC drover::batch GTest::gmock)
 target_compile_definitions(test_sandbox PUBLIC DROVER_COMMAND="$<TARGET_FILE:drover_command>")
 add_dependencies(test_sandbox drover_command)
 
-drover_add_test(process_tests LIBRARIES test_sandbox SOURCES
+drover_add_test(process_tests LIBRARIES test_sandbox test_support SOURCES
   command_template_test.cpp
   fault_test.cpp
   library_test.cpp
@@ -18,7 +18,6 @@ drover_add_test(process_tests LIBRARIES test_sandbox SOURCES
 drover_add_test(process_heavy_tests LIBRARIES test_sandbox SOURCES heavy_test.cpp)
 set_tests_properties(process_heavy_tests PROPERTIES LABELS heavy RUN_SERIAL ON)
 
-# These only wait for other processes, so optimizing them would buy nothing with its time.
 foreach(target test_sandbox process_tests process_heavy_tests)
-  target_compile_options(${target} PRIVATE -O0)
+  drover_skip_optimization(${target})
 endforeach()

@@ -2,6 +2,8 @@
 #include <sched.h>
 
 #include "process/sandbox.hpp"
+#include "support/attempt_checker.hpp"
+#include "support/workload_text.hpp"
 
 namespace drover::test {
 namespace {
@@ -112,6 +114,22 @@ jobs: [{name: j, copies: 3, tasks: 30, quota: one, command: mkdir held && rmdir 
 )");
   const Finished run = sh("drover run -j4 w.yaml");
   EXPECT_EQ(run.status, 0) << run.error;
+}
+
+TEST_F(Running, TheAttemptsOfAMixedWorkloadPassTheIndependentChecker) {
+  write("w.yaml", R"(
+pools: [{name: p, nodes: 2, cores: 2, resources: {gpu: 1}}]
+quotas: [{name: lab, slots: 3}, {name: lab/a, slots: 1}]
+jobs:
+  - {name: quick, copies: 3, tasks: 300, quota: lab, persistent: true, command: [cat]}
+  - {name: flaky, tasks: 20, quota: lab/a, retries: 1, command: '[ $(({index} % 5)) -le $DROVER_ATTEMPT ]'}
+  - {name: paired, tasks: 20, after_each: [flaky], parallelism: 2, resources: {gpu: 1}, command: ['true']}
+  - {name: wide, tasks: 3, nodes: 2, after: [quick-0], priority: 1, command: ['true']}
+)");
+  EXPECT_EQ(sh("drover run --dir run --attempts a.csv w.yaml").status, 1);
+  EXPECT_THAT(check_attempts(workload_of(read("w.yaml")), parse_attempt_rows(read("a.csv")),
+                             record().summary().tasks),
+              IsEmpty());
 }
 
 TEST_F(Running, PriorityAndDependenciesDecideTheOrder) {

@@ -5,4 +5,4 @@ drover_add_test(record_tests LIBRARIES test_sandbox SOURCES
   resume_test.cpp
 )
 target_compile_definitions(record_tests PRIVATE DROVER_RECORD_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
-target_compile_options(record_tests PRIVATE -O0)
+drover_skip_optimization(record_tests)
