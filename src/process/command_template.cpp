@@ -7,18 +7,18 @@
 namespace drover::detail {
 namespace {
 
-using Field = CommandTemplate::Field;
+using Placeholder = CommandTemplate::Placeholder;
 
-constexpr std::array<std::pair<std::string_view, Field>, 8> spellings{{{"{}", Field::input},
-                                                                       {"{.}", Field::stem},
-                                                                       {"{/}", Field::base},
-                                                                       {"{//}", Field::folder},
-                                                                       {"{/.}", Field::base_stem},
-                                                                       {"{index}", Field::index},
-                                                                       {"{#}", Field::number},
-                                                                       {"{%}", Field::slot}}};
+constexpr std::array<std::pair<std::string_view, Placeholder>, 8> spellings{{{"{}", Placeholder::input},
+                                                                             {"{.}", Placeholder::stem},
+                                                                             {"{/}", Placeholder::base},
+                                                                             {"{//}", Placeholder::folder},
+                                                                             {"{/.}", Placeholder::base_stem},
+                                                                             {"{index}", Placeholder::index},
+                                                                             {"{#}", Placeholder::number},
+                                                                             {"{%}", Placeholder::slot}}};
 
-bool comes_from_input(Field field) { return field < Field::index; }
+bool comes_from_input(Placeholder placeholder) { return placeholder < Placeholder::index; }
 
 std::string_view base_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
@@ -35,30 +35,30 @@ std::string_view folder_of(std::string_view path) {
   return folder_end == std::string_view::npos ? "/" : path.substr(0, folder_end + 1);
 }
 
-void append_field(std::string& word, Field field, const TemplateValues& values) {
-  switch (field) {
-    case Field::input:
+void append_placeholder(std::string& word, Placeholder placeholder, const TemplateValues& values) {
+  switch (placeholder) {
+    case Placeholder::input:
       word += values.input;
       break;
-    case Field::stem:
+    case Placeholder::stem:
       word += stem_of(values.input);
       break;
-    case Field::base:
+    case Placeholder::base:
       word += base_of(values.input);
       break;
-    case Field::folder:
+    case Placeholder::folder:
       word += folder_of(values.input);
       break;
-    case Field::base_stem:
+    case Placeholder::base_stem:
       word += stem_of(base_of(values.input));
       break;
-    case Field::index:
+    case Placeholder::index:
       word += std::to_string(values.index);
       break;
-    case Field::number:
+    case Placeholder::number:
       word += std::to_string(values.index + 1);
       break;
-    case Field::slot:
+    case Placeholder::slot:
       word += std::to_string(values.slot + 1);
       break;
   }
@@ -158,7 +158,7 @@ CommandTemplate::CommandTemplate(std::span<const std::string> words, Form form) 
                           [](const std::string& word) { return word.find('\0') != std::string::npos; })) {
     throw InvalidRequest("a command can't hold a NUL byte");
   }
-  const auto lacks_input = [&] { return form.has_input && !form.persistent && !has_field_; };
+  const auto lacks_input = [&] { return form.has_input && !form.persistent && !has_placeholder_; };
   if (form.shell) {
     parse_script(words.front());
     if (lacks_input()) parse_script(with_input_last(words.front()));
@@ -169,18 +169,18 @@ CommandTemplate::CommandTemplate(std::span<const std::string> words, Form form) 
   }
 }
 
-std::optional<Field> CommandTemplate::take_field(std::string_view& text) {
-  for (const auto& [spelling, field] : spellings) {
+std::optional<Placeholder> CommandTemplate::take_placeholder(std::string_view& text) {
+  for (const auto& [spelling, placeholder] : spellings) {
     if (!text.starts_with(spelling)) continue;
     // A worker's own program is free to hold braces, as in `seen = {}`.
-    if (comes_from_input(field) && (!form_.has_input || form_.persistent)) break;
-    if (form_.persistent && field != Field::slot) {
+    if (comes_from_input(placeholder) && (!form_.has_input || form_.persistent)) break;
+    if (form_.persistent && placeholder != Placeholder::slot) {
       throw InvalidRequest("a persistent command starts once and reads its tasks as lines, so it can't use " +
                            std::string(spelling));
     }
     text.remove_prefix(spelling.size());
-    has_field_ = true;
-    return field;
+    has_placeholder_ = true;
+    return placeholder;
   }
   return std::nullopt;
 }
@@ -188,7 +188,7 @@ std::optional<Field> CommandTemplate::take_field(std::string_view& text) {
 CommandTemplate::Word CommandTemplate::parse_word(std::string_view text) {
   Word word(1);
   while (!text.empty()) {
-    if ((word.back().field = take_field(text))) {
+    if ((word.back().placeholder = take_placeholder(text))) {
       word.emplace_back();
     } else {
       word.back().text += text.front();
@@ -200,22 +200,23 @@ CommandTemplate::Word CommandTemplate::parse_word(std::string_view text) {
 
 void CommandTemplate::parse_script(std::string_view script) {
   Word body(1);
-  std::vector<Field> passed;
+  std::vector<Placeholder> passed;
   ShellQuoting quoting;
   const auto variable = [](std::size_t position) { return "drover_" + std::to_string(position + 1); };
   while (!script.empty()) {
-    const std::optional<Field> field = take_field(script);
-    if (!field) {
+    const std::optional<Placeholder> placeholder = take_placeholder(script);
+    if (!placeholder) {
       body.back().text += quoting.take(script);
       continue;
     }
     quoting.continue_word();
-    if (comes_from_input(*field)) {
-      const auto position = static_cast<std::size_t>(std::ranges::find(passed, *field) - passed.begin());
-      if (position == passed.size()) passed.push_back(*field);
+    if (comes_from_input(*placeholder)) {
+      const auto position =
+          static_cast<std::size_t>(std::ranges::find(passed, *placeholder) - passed.begin());
+      if (position == passed.size()) passed.push_back(*placeholder);
       body.back().text += quoting.reference(variable(position));
     } else {
-      body.back().field = field;
+      body.back().placeholder = placeholder;
       body.emplace_back();
     }
   }
@@ -226,7 +227,7 @@ void CommandTemplate::parse_script(std::string_view script) {
   }
   body.front().text.insert(0, prologue);
   words_ = {{{"/bin/sh", {}}}, {{"-c", {}}}, {{"--", {}}}, std::move(body), {{"sh", {}}}};
-  for (const Field field : passed) words_.push_back({{"", field}});
+  for (const Placeholder placeholder : passed) words_.push_back({{"", placeholder}});
 }
 
 void CommandTemplate::expand(const TemplateValues& values, std::vector<std::string>& argv) const {
@@ -235,14 +236,14 @@ void CommandTemplate::expand(const TemplateValues& values, std::vector<std::stri
     argv[position].clear();
     for (const Piece& piece : words_[position]) {
       argv[position] += piece.text;
-      if (piece.field) append_field(argv[position], *piece.field, values);
+      if (piece.placeholder) append_placeholder(argv[position], *piece.placeholder, values);
     }
   }
 }
 
 std::optional<std::string> CommandTemplate::fixed_program() const {
   const Piece& first = words_.front().front();
-  return first.field ? std::nullopt : std::optional(first.text);
+  return first.placeholder ? std::nullopt : std::optional(first.text);
 }
 
 }  // namespace drover::detail

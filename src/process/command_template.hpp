@@ -29,7 +29,7 @@ class CommandTemplate {
     /// The command is started once for many tasks, so only {%} can be filled in.
     bool persistent = false;
   };
-  enum class Field : std::uint8_t { input, stem, base, folder, base_stem, index, number, slot };
+  enum class Placeholder : std::uint8_t { input, stem, base, folder, base_stem, index, number, slot };
 
   /// Throws InvalidRequest for a command that could not do what it seems to say.
   CommandTemplate(std::span<const std::string> words, Form form);
@@ -43,17 +43,17 @@ class CommandTemplate {
   /// Text, and then perhaps a placeholder.
   struct Piece {
     std::string text;
-    std::optional<Field> field;
+    std::optional<Placeholder> placeholder;
   };
   using Word = std::vector<Piece>;
 
   [[nodiscard]] Word parse_word(std::string_view text);
   void parse_script(std::string_view script);
   /// Consumes the placeholder that `text` starts with, if any.
-  std::optional<Field> take_field(std::string_view& text);
+  std::optional<Placeholder> take_placeholder(std::string_view& text);
 
   Form form_;
-  bool has_field_ = false;
+  bool has_placeholder_ = false;
   std::vector<Word> words_;
 };
 
