@@ -4,9 +4,10 @@
 
 #include <oneapi/tbb/task_scheduler_observer.h>
 
+#include <algorithm>
 #include <mutex>
 #include <thread>
-#include <unordered_set>
+#include <unordered_map>
 
 namespace drover {
 namespace {
@@ -27,10 +28,18 @@ class ArenaMembers final : tbb::task_scheduler_observer {
     return threads_.contains(std::this_thread::get_id());
   }
 
- private:
-  void on_scheduler_entry(bool /*is_worker*/) override {
+  /// Whether a place is free, and no thread of the host has the one that oneTBB keeps from its workers.
+  [[nodiscard]] bool leave_room_among(int places) const {
     const std::scoped_lock lock(mutex_);
-    threads_.insert(std::this_thread::get_id());
+    return std::ssize(threads_) < places && std::ranges::all_of(threads_, &IsWorker::value_type::second);
+  }
+
+ private:
+  using IsWorker = std::unordered_map<std::thread::id, bool>;
+
+  void on_scheduler_entry(bool is_worker) override {
+    const std::scoped_lock lock(mutex_);
+    threads_.emplace(std::this_thread::get_id(), is_worker);
   }
   void on_scheduler_exit(bool /*is_worker*/) override {
     const std::scoped_lock lock(mutex_);
@@ -38,7 +47,7 @@ class ArenaMembers final : tbb::task_scheduler_observer {
   }
 
   mutable std::mutex mutex_;
-  std::unordered_set<std::thread::id> threads_;
+  IsWorker threads_;
 };
 
 class ArenaExecutor final : public Executor {
@@ -50,13 +59,18 @@ class ArenaExecutor final : public Executor {
     arena_.enqueue([work = std::move(work)]() noexcept { tbb::this_task_arena::isolate(work); });
   }
   void join_in(const std::function<void()>& work) override {
-    arena_.execute([&] { tbb::this_task_arena::isolate(work); });
+    const auto isolated = [&] { tbb::this_task_arena::isolate(work); };
+    if (owns_this_thread()) return arena_.execute(isolated);
+    // `execute` waits for a place, and those who have the places may be asleep, waiting for this thread.
+    const std::unique_lock only_guest(guest_mutex_, std::try_to_lock);
+    if (only_guest && members_.leave_room_among(arena_.max_concurrency())) arena_.execute(isolated);
   }
   [[nodiscard]] bool owns_this_thread() const override { return members_.include_this_thread(); }
 
  private:
   tbb::task_arena& arena_;
   ArenaMembers members_;
+  std::mutex guest_mutex_;
 };
 
 }  // namespace

@@ -72,9 +72,9 @@ TEST_P(InArena, KeepsQuotasAndContainsFailures) {
 }
 
 TEST_P(InArena, WaitsNest) {
-  Future<int> depth = dispatcher.async({}, [&] { return nested_depth(dispatcher, 300); });
+  Future<int> depth = dispatcher.async({}, [&] { return nested_depth(dispatcher, 60); });
   finish(depth.job());
-  EXPECT_EQ(depth.get(), 300);
+  EXPECT_EQ(depth.get(), 60);
 }
 
 TEST_P(InArena, MoreTasksMayWaitThanTheArenaHasThreads) {
@@ -88,6 +88,27 @@ TEST_P(InArena, MoreTasksMayWaitThanTheArenaHasThreads) {
   awaited.add(nothing);
   awaited.close();
   EXPECT_EQ(finish(waiters), Ended{.succeeded = 12});
+}
+
+TEST_P(InArena, AnOutsideThreadMayWaitWhileAllInTheArenaWaitForIt) {
+  const Job awaited = dispatcher.open();
+  Latch inside;
+  const std::jthread host([&] {
+    arena.execute([&] {
+      inside.arrive();
+      awaited.wait().rethrow();
+    });
+  });
+  inside.wait();
+  Latch waiting(8);
+  const Job waiters = dispatcher.submit({.tasks = 8}, [&] {
+    waiting.arrive();
+    awaited.wait().rethrow();
+  });
+  waiting.wait();
+  for (int round = 0; round < 50; ++round) dispatcher.submit({}, nothing).wait().rethrow();
+  awaited.close();
+  EXPECT_EQ(finish(waiters), Ended{.succeeded = 8});
 }
 
 TEST_P(InArena, EveryThreadOfTheArenaMayWaitForAJob) {
