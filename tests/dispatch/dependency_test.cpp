@@ -78,13 +78,14 @@ TEST(FailedChain, OfAMillionGraphTasksIsSkipped) {
 }
 
 TEST(FailedChain, OfAMillionJobsIsSkipped) {
+  constexpr TaskCount length = scaled(long_chain);  // a sanitizer shadows each job's lock and atomics
   Dispatcher dispatcher({.slots = 2});
   const Job root = dispatcher.open();
   Job last = root;
-  for (TaskCount jobs = 1; jobs < long_chain; ++jobs) last = dispatcher.submit({.after = {last}}, never_run);
+  for (TaskCount jobs = 1; jobs < length; ++jobs) last = dispatcher.submit({.after = {last}}, never_run);
   root.add(failing);
   root.close();
-  EXPECT_EQ(ended(dispatcher.wait()), (Ended{.failed = 1, .skipped = long_chain - 1}));
+  EXPECT_EQ(ended(dispatcher.wait()), (Ended{.failed = 1, .skipped = length - 1}));
   EXPECT_EQ(last.state(), JobState::skipped);
 }
 

@@ -139,9 +139,12 @@ class ShareTrial {
       const std::string quota = "team" + std::to_string(team);
       dispatcher_.set_quota(quota, {.weight = teams_[team].weight});
       dispatcher_.submit({.tasks = most_tasks_in_a_job, .quota = quota}, [this, team] {
+        // No slot is ever idle, so a task holds its slot until the next one starts on that thread.
+        static thread_local std::size_t last_team = team;
+        static thread_local Clock::time_point last_start = Clock::now();
         const Clock::time_point start = Clock::now();
+        inside_[std::exchange(last_team, team)] += (start - std::exchange(last_start, start)).count();
         work_for(teams_[team].task_length);
-        inside_[team] += (Clock::now() - start).count();
       });
     }
   }

@@ -68,13 +68,15 @@ class Scenario {
   Scenario(std::uint64_t slots, std::uint64_t seed)
       : seed_(seed),
         limits_{{{"", slots},
-                 {"lab", slots * 3 / 4 + 1, &limits_[0]},
-                 {"lab/alice", slots / 4 + 1, &limits_[1]},
-                 {"lab/bob", 3, &limits_[1]},
-                 {"solo", 1, &limits_[0]}}},
+                 {"lab", slots * 3 / 4 + 1},
+                 {"lab/alice", slots / 4 + 1},
+                 {"lab/bob", 3},
+                 {"solo", 1}}},
         dispatcher_({.slots = slots,
                      .max_queued = seed % 4 == 3 ? Count(200) : unlimited,
                      .measure_waits = seed % 3 == 2}) {
+    limits_[1].parent = limits_[4].parent = &limits_[0];
+    limits_[2].parent = limits_[3].parent = &limits_[1];
     for (const Limit& limit : limits_) set_limit(limit, limit.most);
   }
 
