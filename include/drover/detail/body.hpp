@@ -99,6 +99,7 @@ struct Cell {
 };
 
 template <class F>
+// NOLINTNEXTLINE(misc-redundant-expression): only for some F
 inline constexpr bool fits_in_cell = sizeof(F) <= Cell::room && alignof(F) <= alignof(void*);
 
 template <class F>
