@@ -9,6 +9,10 @@
 
 #include "dispatch/support.hpp"
 
+// A worker that is still in an arena at exit keeps oneTBB's record of the observer, from memory that
+// LeakSanitizer does not search. tbb::finalize would free it, but never returns on one CPU.
+extern "C" const char* __lsan_default_suppressions() { return "leak:tbb::detail::r1::observe\n"; }
+
 namespace drover::test {
 namespace {
 
