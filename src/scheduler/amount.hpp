@@ -96,6 +96,7 @@ struct Amount {
     for (std::uint32_t& count : amount.counts) count *= factor;
     return amount;
   }
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads a defaulted comparison
   friend auto operator<=>(const Amount&, const Amount&) = default;
 };
 

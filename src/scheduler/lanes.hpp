@@ -25,6 +25,7 @@ struct LaneKey {
   ShareTree::Rank rank = 0;
   QuotaId quota{};
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads a defaulted comparison
   friend auto operator<=>(const LaneKey&, const LaneKey&) = default;
 };
 

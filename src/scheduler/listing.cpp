@@ -47,7 +47,7 @@ Page<JobStatus> page_by(const SchedulerCore& core, const JobQuery& query, KeyOf 
   };
   const auto before = [descending = query.descending](const Row& a, const Row& b) {
     const auto order = a.key <=> b.key;
-    return order != 0 ? (order < 0) != descending : a.job->id < b.job->id;
+    return std::is_neq(order) ? std::is_lt(order) != descending : a.job->id < b.job->id;
   };
   const std::optional<QuotaId> quota = core.tree.find(query.quota);
   if (!quota) throw InvalidRequest("there is no quota '" + query.quota + "'");

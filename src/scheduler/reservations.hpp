@@ -20,6 +20,7 @@ struct Nearness {
   Instant start = never;
   double missing = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads a defaulted comparison
   friend auto operator<=>(const Nearness&, const Nearness&) = default;
 };
 

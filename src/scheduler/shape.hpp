@@ -28,6 +28,7 @@ struct Ask {
   std::string pool{};
   std::vector<std::string> labels{};
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads a defaulted comparison
   friend auto operator<=>(const Ask&, const Ask&) = default;
 };
 
