@@ -29,6 +29,14 @@ class InArena : public testing::TestWithParam<int> {
  protected:
   [[nodiscard]] std::uint64_t size() const { return static_cast<std::uint64_t>(GetParam()); }
 
+  // Has the arena run the launches that a shutdown has left in it. Each of its few queues is in order.
+  void TearDown() override {
+    dispatcher.shutdown();
+    Latch behind_them(500);
+    for (int task = 0; task < 500; ++task) arena.enqueue([&] { behind_them.arrive(); });
+    behind_them.wait();
+  }
+
   tbb::task_arena arena{GetParam()};
   Dispatcher dispatcher{in_arena(arena)};
 };
