@@ -11,6 +11,7 @@ endfunction()
 
 add_subdirectory(scheduler)
 add_subdirectory(dispatch)
+add_subdirectory(model)
 
 if(DROVER_BUILD_TBB)
   add_subdirectory(tbb)
