@@ -130,6 +130,8 @@ class LoadTest {
   }
 
   void run_body(Time due, std::size_t quota, Chance chance) {
+    // Between giving up and the cancel, bodies take no time. Counting them would inflate the throughput.
+    if (given_up_.load(std::memory_order_relaxed)) return;
     const Time start = Clock::now();
     Time end = start;
     if (const Time until = start + chance.draw(options_.body); until != start) {
