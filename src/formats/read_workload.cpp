@@ -63,6 +63,11 @@ WorkloadText read_workload_text(const std::filesystem::path& file) {
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> input(gzopen(file.c_str(), "rbe"), gzclose);
   if (!input) refuse_for_errno();
   gzbuffer(input.get(), chunk_bytes / 4);
+  // Room that stays unused costs nothing, where growing would copy the text several times.
+  std::error_code not_regular;
+  const std::uintmax_t stored_bytes = std::filesystem::file_size(file, not_regular);
+  if (!not_regular)
+    read.text.reserve(std::min(stored_bytes * (gzdirect(input.get()) != 0 ? 1 : 8), detail::most_file_bytes));
   std::string chunk(chunk_bytes, '\0');
   for (int bytes = 0; (bytes = gzread(input.get(), chunk.data(), chunk_bytes)) > 0;) {
     if (read.text.size() + static_cast<std::size_t>(bytes) > detail::most_file_bytes) {

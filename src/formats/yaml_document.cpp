@@ -36,18 +36,29 @@ class YamlEvents {
   [[noreturn]] void refuse() const {
     if (parser_.error == YAML_MEMORY_ERROR) throw std::bad_alloc();
     if (parser_.error == YAML_READER_ERROR) {
-      const auto line = 1 + std::ranges::count(text_.substr(0, parser_.problem_offset), '\n');
-      refuse_at(file_, static_cast<std::uint64_t>(line),
+      refuse_at(file_, line_at(parser_.problem_offset),
                 fmt::format("this is not UTF-8 text: {}", parser_.problem));
     }
     std::string cause =
         fmt::format("bad YAML in column {}: {}", parser_.problem_mark.column + 1, parser_.problem);
     if (parser_.context != nullptr)
       cause += fmt::format(" {} from line {}", parser_.context, parser_.context_mark.line + 1);
-    if (parser_.buffer.pointer != parser_.buffer.last && *parser_.buffer.pointer == '\t') {
-      cause += "; YAML is indented with spaces, not tabs";
-    }
-    refuse_at(file_, parser_.problem_mark.line + 1, cause);
+    refuse_at(file_, parser_.problem_mark.line + 1, cause + likely_cause());
+  }
+
+  // Slips that can't be seen in an editor, or that libyaml's words do not point to.
+  [[nodiscard]] std::string likely_cause() const {
+    const int next = parser_.buffer.pointer != parser_.buffer.last ? *parser_.buffer.pointer : 0;
+    if (next == '\t') return "; YAML is indented with spaces, not tabs";
+    if (next == '`') return "; a value that starts with ` needs quotes, and a Markdown fence must go";
+    const std::size_t odd_space = text_.find("\xc2\xa0");
+    if (odd_space == std::string_view::npos) return "";
+    return fmt::format("; line {} has a no-break space, which YAML does not take for a space",
+                       line_at(odd_space));
+  }
+
+  [[nodiscard]] std::uint64_t line_at(std::size_t offset) const {
+    return 1 + static_cast<std::uint64_t>(std::ranges::count(text_.substr(0, offset), '\n'));
   }
 
   std::string_view text_;

@@ -144,6 +144,7 @@ TEST(WorkloadFile, ARefusalNamesTheLineAndTheCause) {
       {"  - {name: a, copies: 1e9}", "at most 2,000,000 jobs"},
       {"  - *other", "no anchor above is called 'other'"},
       {"\ttasks: 1", "tab"},
+      {"  - {tasks:\xc2\xa0x: 1: 2}", "line 3 has a no-break space"},
       {"    quota: caf\xe9\n", "not UTF-8"}};
   for (const auto& [line, cause] : cases) {
     EXPECT_THAT(refusal_of_text("jobs:\n  - name: a\n" + line),
