@@ -5,7 +5,6 @@
 #include <drover/job_spec.hpp>
 #include <drover/values.hpp>
 
-#include <compare>
 #include <filesystem>
 #include <optional>
 #include <span>
@@ -82,7 +81,7 @@ struct Workload {
     /// Empty: any pool.
     std::string pool{};
 
-    friend auto operator<=>(const Request&, const Request&) = default;
+    friend bool operator==(const Request&, const Request&) = default;
   };
 
   /// How long a task runs when it is simulated.

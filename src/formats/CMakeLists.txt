@@ -3,7 +3,7 @@ find_package(nlohmann_json REQUIRED)
 target_sources(drover_batch PRIVATE
   document.cpp
   draft.cpp
-  field.cpp
+  input_field.cpp
   json_document.cpp
   read_workload.cpp
   swf.cpp

@@ -5,7 +5,7 @@
 #include <drover/workload.hpp>
 #include <unordered_map>
 
-#include "formats/field.hpp"
+#include "formats/input_field.hpp"
 
 namespace drover::detail {
 
@@ -47,8 +47,8 @@ class Draft {
 };
 
 /// Each reads one file, or one document of it, into the draft.
-void read_workload_file(const Field& root, Draft& draft);
-void read_wfformat(const Field& root, Draft& draft);
+void read_workload_file(const InputField& root, Draft& draft);
+void read_wfformat(const InputField& root, Draft& draft);
 void read_swf(std::string_view text, Draft& draft);
 
 }  // namespace drover::detail

@@ -42,7 +42,7 @@ void read_into(detail::Draft& draft, const WorkloadText& file) {
   detail::Document document(file.name);
   (syntax == Syntax::json ? detail::parse_json : detail::parse_yaml)(text, document);
   for (const detail::Value* value : document.roots()) {
-    const detail::Field root(file.name, *value);
+    const detail::InputField root(file.name, *value);
     if (!root.is(detail::Value::Kind::map) && !root.is(detail::Value::Kind::null)) {
       root.refuse("this is not a workload file (a map with 'jobs'), an SWF trace or a WfFormat workflow");
     }

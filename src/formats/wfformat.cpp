@@ -8,36 +8,36 @@
 
 namespace drover::detail {
 
-void read_wfformat(const Field& root, Draft& draft) {
-  const Field workflow = root.at("workflow");
+void read_wfformat(const InputField& root, Draft& draft) {
+  const InputField workflow = root.at("workflow");
   if (!workflow.find("specification")) {
     workflow.refuse("there is no 'specification'; Drover reads WfFormat from version 1.5");
   }
   std::vector<Workload::Job>& jobs = draft.workload().jobs;
   const std::size_t first_job = jobs.size();
 
-  const std::vector<Field> tasks = workflow.at("specification").at("tasks").items();
+  const std::vector<InputField> tasks = workflow.at("specification").at("tasks").items();
   std::unordered_map<std::string_view, std::size_t> job_by_id;
-  for (const Field& task : tasks) {
-    const Field id = task.at("id");
+  for (const InputField& task : tasks) {
+    const InputField id = task.at("id");
     if (!job_by_id.try_emplace(id.text(), jobs.size()).second)
       id.refuse("duplicate task " + in_quotes(id.text()));
     draft.add_job(task.line()).name = id.text();
   }
-  const auto job_named = [&](const Field& id) -> Workload::Job& {
+  const auto job_named = [&](const InputField& id) -> Workload::Job& {
     const auto found = job_by_id.find(id.text());
     if (found == job_by_id.end()) id.refuse("the specification has no task " + in_quotes(id.text()));
     return jobs[found->second];
   };
 
   // An edge may be written at either end, and is usually written at both.
-  for (const Field& task : tasks) {
+  for (const InputField& task : tasks) {
     Workload::Job& job = job_named(task.at("id"));
-    if (const std::optional<Field> parents = task.find("parents")) {
-      for (const Field& parent : parents->items()) job.after.push_back(job_named(parent).name);
+    if (const std::optional<InputField> parents = task.find("parents")) {
+      for (const InputField& parent : parents->items()) job.after.push_back(job_named(parent).name);
     }
-    if (const std::optional<Field> children = task.find("children")) {
-      for (const Field& child : children->items()) job_named(child).after.push_back(job.name);
+    if (const std::optional<InputField> children = task.find("children")) {
+      for (const InputField& child : children->items()) job_named(child).after.push_back(job.name);
     }
   }
   for (Workload::Job& job : std::span(jobs).subspan(first_job)) {
@@ -45,11 +45,12 @@ void read_wfformat(const Field& root, Draft& draft) {
     job.after.erase(std::unique(job.after.begin(), job.after.end()), job.after.end());
   }
 
-  for (const Field& run : workflow.at("execution").at("tasks").items()) {
+  for (const InputField& run : workflow.at("execution").at("tasks").items()) {
     Workload::Job& job = job_named(run.at("id"));
     if (job.duration) run.refuse("duplicate task " + in_quotes(job.name));
     job.duration = {.mean = run.at("runtimeInSeconds").duration()};
-    if (const std::optional<Field> cores = run.find("coreCount"); cores && !cores->is(Value::Kind::null)) {
+    if (const std::optional<InputField> cores = run.find("coreCount");
+        cores && !cores->is(Value::Kind::null)) {
       if (cores->number() > std::numeric_limits<std::int32_t>::max()) cores->refuse("this is out of range");
       job.request.min = job.request.max =
           static_cast<std::uint32_t>(std::max(1.0, std::ceil(cores->number())));

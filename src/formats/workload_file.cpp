@@ -19,34 +19,34 @@ using RunTime = Workload::RunTime;
 using NodeFault = Workload::NodeFault;
 using TaskFault = Workload::TaskFault;
 
-Workload::Resources read_resources(const Field& field) {
+Workload::Resources read_resources(const InputField& field) {
   Workload::Resources resources;
-  for (const Field& entry : field.entries()) resources.emplace_back(entry.key(), entry.count32());
+  for (const InputField& entry : field.entries()) resources.emplace_back(entry.key(), entry.count32());
   return resources;
 }
 
-const std::string& read_name(const Field& field) {
+const std::string& read_name(const InputField& field) {
   if (field.text().empty()) field.refuse("a name can't be empty");
   return field.text();
 }
 
-constexpr Field::Key<Pool> pool[] = {
-    {"name", [](const Field& in, Pool& out) { out.name = read_name(in); }},
-    {"nodes", [](const Field& in, Pool& out) { out.nodes = in.count32(); }},
-    {"cores", [](const Field& in, Pool& out) { out.cores = in.count32(); }},
-    {"sockets", [](const Field& in, Pool& out) { out.sockets = in.count32(); }},
-    {"slots", [](const Field& in, Pool& out) { out.slots = in.count32(); }},
-    {"memory", [](const Field& in, Pool& out) { out.memory_bytes = in.bytes(); }},
-    {"resources", [](const Field& in, Pool& out) { out.resources = read_resources(in); }},
-    {"labels", [](const Field& in, Pool& out) { out.labels = in.texts(); }},
+constexpr InputField::Key<Pool> pool[] = {
+    {"name", [](const InputField& in, Pool& out) { out.name = read_name(in); }},
+    {"nodes", [](const InputField& in, Pool& out) { out.nodes = in.count32(); }},
+    {"cores", [](const InputField& in, Pool& out) { out.cores = in.count32(); }},
+    {"sockets", [](const InputField& in, Pool& out) { out.sockets = in.count32(); }},
+    {"slots", [](const InputField& in, Pool& out) { out.slots = in.count32(); }},
+    {"memory", [](const InputField& in, Pool& out) { out.memory_bytes = in.bytes(); }},
+    {"resources", [](const InputField& in, Pool& out) { out.resources = read_resources(in); }},
+    {"labels", [](const InputField& in, Pool& out) { out.labels = in.texts(); }},
     {"fill",
-     [](const Field& in, Pool& out) {
+     [](const InputField& in, Pool& out) {
        out.fill = in.one_of<Pool::Fill>({"pack", "spread"});
      }},
-    {"boot", [](const Field& in, Pool& out) { out.boot = in.duration(); }},
-    {"price", [](const Field& in, Pool& out) { out.price = in.number(); }},
+    {"boot", [](const InputField& in, Pool& out) { out.boot = in.duration(); }},
+    {"price", [](const InputField& in, Pool& out) { out.price = in.number(); }},
     {"unusable",
-     [](const Field& in, Pool& out) {
+     [](const InputField& in, Pool& out) {
        out.unusable = in.one_of<Pool::Unusable>({"replace", "keep"});
      }},
     {"size", nullptr},
@@ -54,34 +54,34 @@ constexpr Field::Key<Pool> pool[] = {
     {"autoscale", nullptr},
 };
 
-constexpr Field::Key<Quota> quota[] = {
-    {"name", [](const Field& in, Quota& out) { out.name = read_name(in); }},
-    {"slots", [](const Field& in, Quota& out) { out.slots = in.count(); }},
-    {"memory", [](const Field& in, Quota& out) { out.memory_bytes = in.bytes(); }},
-    {"resources", [](const Field& in, Quota& out) { out.resources = read_resources(in); }},
-    {"weight", [](const Field& in, Quota& out) { out.weight = in.number(); }},
+constexpr InputField::Key<Quota> quota[] = {
+    {"name", [](const InputField& in, Quota& out) { out.name = read_name(in); }},
+    {"slots", [](const InputField& in, Quota& out) { out.slots = in.count(); }},
+    {"memory", [](const InputField& in, Quota& out) { out.memory_bytes = in.bytes(); }},
+    {"resources", [](const InputField& in, Quota& out) { out.resources = read_resources(in); }},
+    {"weight", [](const InputField& in, Quota& out) { out.weight = in.number(); }},
 };
 
-void read_active_jobs(const Field& in, Workload& out) {
+void read_active_jobs(const InputField& in, Workload& out) {
   if (out.active_jobs != unlimited) in.refuse("another file has set this already");
   out.active_jobs = in.count();
   if (out.active_jobs == 0U) in.refuse("with 0, no job could ever start");
 }
 
-constexpr Field::Key<Workload> limits[] = {
+constexpr InputField::Key<Workload> limits[] = {
     {"active_jobs", read_active_jobs},
     {"cores", nullptr},
     {"spot_cores", nullptr},
     {"families", nullptr},
 };
 
-constexpr Field::Key<Request> amount[] = {
-    {"min", [](const Field& in, Request& out) { out.min = in.count32(); }},
-    {"max", [](const Field& in, Request& out) { out.max = in.count32(); }},
+constexpr InputField::Key<Request> amount[] = {
+    {"min", [](const InputField& in, Request& out) { out.min = in.count32(); }},
+    {"max", [](const InputField& in, Request& out) { out.max = in.count32(); }},
 };
 
 template <Request::Unit unit>
-void read_amount(const Field& in, Job& out) {
+void read_amount(const InputField& in, Job& out) {
   Request& request = out.request;
   request.unit = unit;
   if (in.is(Value::Kind::map)) {
@@ -98,19 +98,19 @@ struct Spread {
   std::optional<Duration> max;
 };
 
-constexpr Field::Key<Spread> run_time[] = {
-    {"mean", [](const Field& in, Spread& out) { out.time.mean = in.duration(); }},
-    {"stddev", [](const Field& in, Spread& out) { out.time.spread = in.duration(); }},
-    {"min", [](const Field& in, Spread& out) { out.min = in.duration(); }},
-    {"max", [](const Field& in, Spread& out) { out.max = in.duration(); }},
+constexpr InputField::Key<Spread> run_time[] = {
+    {"mean", [](const InputField& in, Spread& out) { out.time.mean = in.duration(); }},
+    {"stddev", [](const InputField& in, Spread& out) { out.time.spread = in.duration(); }},
+    {"min", [](const InputField& in, Spread& out) { out.min = in.duration(); }},
+    {"max", [](const InputField& in, Spread& out) { out.max = in.duration(); }},
     {"distribution",
-     [](const Field& in, Spread& out) {
+     [](const InputField& in, Spread& out) {
        out.time.distribution =
            in.one_of<RunTime::Distribution>({"constant", "uniform", "exponential", "normal", "lognormal"});
      }},
 };
 
-RunTime read_run_time(const Field& field) {
+RunTime read_run_time(const InputField& field) {
   using enum RunTime::Distribution;
   if (!field.is(Value::Kind::map)) return {.mean = field.duration()};
   Spread read;
@@ -138,18 +138,18 @@ RunTime read_run_time(const Field& field) {
   return time;
 }
 
-constexpr Field::Key<Backoff> backoff[] = {
-    {"initial", [](const Field& in, Backoff& out) { out.initial = in.duration(); }},
-    {"factor", [](const Field& in, Backoff& out) { out.factor = in.number(); }},
-    {"max", [](const Field& in, Backoff& out) { out.most = in.duration(); }},
+constexpr InputField::Key<Backoff> backoff[] = {
+    {"initial", [](const InputField& in, Backoff& out) { out.initial = in.duration(); }},
+    {"factor", [](const InputField& in, Backoff& out) { out.factor = in.number(); }},
+    {"max", [](const InputField& in, Backoff& out) { out.most = in.duration(); }},
 };
 
-void read_backoff(const Field& in, Job& out) {
+void read_backoff(const InputField& in, Job& out) {
   if (in.is(Value::Kind::map)) in.read_keys(backoff, out.backoff);
   out.backoff.initial = (in.is(Value::Kind::map) ? in.at("initial") : in).duration();
 }
 
-void read_command(const Field& in, Job& out) {
+void read_command(const InputField& in, Job& out) {
   if (in.is(Value::Kind::list)) {
     if (in.items().empty()) in.refuse("the list names no program");
     out.command = in.texts();
@@ -158,8 +158,8 @@ void read_command(const Field& in, Job& out) {
   }
 }
 
-void read_environment(const Field& in, Job& out) {
-  for (const Field& entry : in.entries()) {
+void read_environment(const InputField& in, Job& out) {
+  for (const InputField& entry : in.entries()) {
     if (entry.key().empty() ||
         entry.key().find_first_of(std::string_view("=\0", 2)) != std::string_view::npos) {
       in.refuse(in_quotes(entry.key()) + " can't name a variable");
@@ -168,109 +168,109 @@ void read_environment(const Field& in, Job& out) {
   }
 }
 
-void read_retry_on(const Field& in, Job& out) {
+void read_retry_on(const InputField& in, Job& out) {
   constexpr int highest_exit_code = 255;
-  for (const Field& code : in.items())
+  for (const InputField& code : in.items())
     out.retry_on.push_back(static_cast<int>(code.count(highest_exit_code)));
 }
 
-constexpr Field::Key<Job> job[] = {
-    {"name", [](const Field& in, Job& out) { out.name = read_name(in); }},
-    {"copies", [](const Field& /*read by read_job*/, Job&) {}},
-    {"tasks", [](const Field& in, Job& out) { out.tasks = in.count(most_tasks_in_a_job); }},
+constexpr InputField::Key<Job> job[] = {
+    {"name", [](const InputField& in, Job& out) { out.name = read_name(in); }},
+    {"copies", [](const InputField& /*read by read_job*/, Job&) {}},
+    {"tasks", [](const InputField& in, Job& out) { out.tasks = in.count(most_tasks_in_a_job); }},
     {"command", read_command},
     {"env", read_environment},
-    {"persistent", [](const Field& in, Job& out) { out.persistent = in.boolean(); }},
-    {"duration", [](const Field& in, Job& out) { out.duration = read_run_time(in); }},
-    {"estimate", [](const Field& in, Job& out) { out.estimate = in.duration(); }},
-    {"preemptible", [](const Field& in, Job& out) { out.preemptible = in.boolean(); }},
-    {"submit", [](const Field& in, Job& out) { out.submit = in.duration(); }},
-    {"quota", [](const Field& in, Job& out) { out.quota = in.text(); }},
-    {"priority", [](const Field& in, Job& out) { out.priority = in.integer(); }},
-    {"parallelism", [](const Field& in, Job& out) { out.parallelism = in.count(); }},
-    {"retries", [](const Field& in, Job& out) { out.retries = in.count32(); }},
+    {"persistent", [](const InputField& in, Job& out) { out.persistent = in.boolean(); }},
+    {"duration", [](const InputField& in, Job& out) { out.duration = read_run_time(in); }},
+    {"estimate", [](const InputField& in, Job& out) { out.estimate = in.duration(); }},
+    {"preemptible", [](const InputField& in, Job& out) { out.preemptible = in.boolean(); }},
+    {"submit", [](const InputField& in, Job& out) { out.submit = in.duration(); }},
+    {"quota", [](const InputField& in, Job& out) { out.quota = in.text(); }},
+    {"priority", [](const InputField& in, Job& out) { out.priority = in.integer(); }},
+    {"parallelism", [](const InputField& in, Job& out) { out.parallelism = in.count(); }},
+    {"retries", [](const InputField& in, Job& out) { out.retries = in.count32(); }},
     {"retry_on", read_retry_on},
     {"backoff", read_backoff},
-    {"timeout", [](const Field& in, Job& out) { out.timeout = in.duration(); }},
-    {"after", [](const Field& in, Job& out) { out.after = in.texts(); }},
-    {"after_each", [](const Field& in, Job& out) { out.after_each = in.texts(); }},
-    {"pool", [](const Field& in, Job& out) { out.request.pool = in.text(); }},
+    {"timeout", [](const InputField& in, Job& out) { out.timeout = in.duration(); }},
+    {"after", [](const InputField& in, Job& out) { out.after = in.texts(); }},
+    {"after_each", [](const InputField& in, Job& out) { out.after_each = in.texts(); }},
+    {"pool", [](const InputField& in, Job& out) { out.request.pool = in.text(); }},
     {"slots", read_amount<Request::Unit::slots>},
     {"cores", read_amount<Request::Unit::cores>},
     {"sockets", read_amount<Request::Unit::sockets>},
     {"nodes", read_amount<Request::Unit::nodes>},
-    {"span", [](const Field& in, Job& out) { out.request.span = in.boolean(); }},
-    {"ranks", [](const Field& in, Job& out) { out.request.ranks = in.count32(); }},
-    {"memory", [](const Field& in, Job& out) { out.request.memory_bytes = in.bytes(); }},
-    {"resources", [](const Field& in, Job& out) { out.request.resources = read_resources(in); }},
-    {"labels", [](const Field& in, Job& out) { out.request.labels = in.texts(); }},
+    {"span", [](const InputField& in, Job& out) { out.request.span = in.boolean(); }},
+    {"ranks", [](const InputField& in, Job& out) { out.request.ranks = in.count32(); }},
+    {"memory", [](const InputField& in, Job& out) { out.request.memory_bytes = in.bytes(); }},
+    {"resources", [](const InputField& in, Job& out) { out.request.resources = read_resources(in); }},
+    {"labels", [](const InputField& in, Job& out) { out.request.labels = in.texts(); }},
     {"cpu", nullptr},
 };
 
-void check_one_unit(const Field& job_field) {
+void check_one_unit(const InputField& job_field) {
   std::string_view first;
   for (const std::string_view unit : {"slots", "cores", "sockets", "nodes"}) {
-    const std::optional<Field> given = job_field.find(unit);
+    const std::optional<InputField> given = job_field.find(unit);
     if (given && !first.empty())
       given->refuse(fmt::format("a job asks in one unit, and this one has '{}' too", first));
     if (given) first = unit;
   }
 }
 
-void read_job(const Field& field, Draft& draft) {
+void read_job(const InputField& field, Draft& draft) {
   Job read;
   read.place = draft.place(field.line());
   field.read_keys(job, read);
   check_one_unit(field);
   if (read.name.empty()) read.name = fmt::format("job{}", draft.workload().jobs.size());
-  if (const std::optional<Field> copies = field.find("copies")) {
+  if (const std::optional<InputField> copies = field.find("copies")) {
     draft.add_copies(read, copies->count(), field.bytes_read());
   } else {
     draft.add_job(field.line()) = std::move(read);
   }
 }
 
-void read_pool(const Field& field, Draft& draft) {
+void read_pool(const InputField& field, Draft& draft) {
   Pool read{.name = fmt::format("pool{}", draft.workload().pools.size()), .place = draft.place(field.line())};
   field.read_keys(pool, read);
   if (!field.find("cores")) read.cores = read.slots.value_or(read.sockets);
   draft.workload().pools.push_back(std::move(read));
 }
 
-void read_quota(const Field& field, Draft& draft) {
+void read_quota(const InputField& field, Draft& draft) {
   Quota read{.place = draft.place(field.line())};
   field.read_keys(quota, read);
   read.name = field.at("name").text();
   draft.workload().quotas.push_back(std::move(read));
 }
 
-constexpr Field::Key<NodeFault> node_fault[] = {
-    {"at", [](const Field& in, NodeFault& out) { out.at = in.duration(); }},
-    {"pool", [](const Field& in, NodeFault& out) { out.pool = in.text(); }},
-    {"nodes", [](const Field& in, NodeFault& out) { out.nodes = in.count32(); }},
+constexpr InputField::Key<NodeFault> node_fault[] = {
+    {"at", [](const InputField& in, NodeFault& out) { out.at = in.duration(); }},
+    {"pool", [](const InputField& in, NodeFault& out) { out.pool = in.text(); }},
+    {"nodes", [](const InputField& in, NodeFault& out) { out.nodes = in.count32(); }},
     {"kind",
-     [](const Field& in, NodeFault& out) {
+     [](const InputField& in, NodeFault& out) {
        out.kind = in.one_of<NodeFault::Kind>({"unusable", "preempted", "lost"});
      }},
 };
 
-constexpr Field::Key<TaskFault> task_fault[] = {
-    {"job", [](const Field& in, TaskFault& out) { out.job = in.text(); }},
-    {"rate", [](const Field& in, TaskFault& out) { out.rate = in.number(); }},
+constexpr InputField::Key<TaskFault> task_fault[] = {
+    {"job", [](const InputField& in, TaskFault& out) { out.job = in.text(); }},
+    {"rate", [](const InputField& in, TaskFault& out) { out.rate = in.number(); }},
     {"kind",
-     [](const Field& in, TaskFault& out) {
+     [](const InputField& in, TaskFault& out) {
        out.kind = in.one_of<TaskFault::Kind>({"fail", "breaks_node"});
      }},
 };
 
-constexpr Field::Key<Cancel> cancel[] = {
-    {"at", [](const Field& in, Cancel& out) { out.at = in.duration(); }},
-    {"job", [](const Field& in, Cancel& out) { out.job = in.text(); }},
-    {"kind", [](const Field& /*read by read_fault*/, Cancel&) {}},
+constexpr InputField::Key<Cancel> cancel[] = {
+    {"at", [](const InputField& in, Cancel& out) { out.at = in.duration(); }},
+    {"job", [](const InputField& in, Cancel& out) { out.job = in.text(); }},
+    {"kind", [](const InputField& /*read by read_fault*/, Cancel&) {}},
 };
 
-void read_fault(const Field& field, Draft& draft) {
-  if (const std::optional<Field> kind = field.find("kind"); kind && kind->text() == "cancel") {
+void read_fault(const InputField& field, Draft& draft) {
+  if (const std::optional<InputField> kind = field.find("kind"); kind && kind->text() == "cancel") {
     Cancel read{.place = draft.place(field.line())};
     field.read_keys(cancel, read);
     if (!field.find("at") || !field.find("job")) field.refuse("a cancel needs both 'at' and 'job'");
@@ -289,17 +289,17 @@ void read_fault(const Field& field, Draft& draft) {
   }
 }
 
-template <void (*read_item)(const Field&, Draft&)>
-void read_list(const Field& list, Draft& draft) {
-  for (const Field& item : list.items()) {
+template <void (*read_item)(const InputField&, Draft&)>
+void read_list(const InputField& list, Draft& draft) {
+  for (const InputField& item : list.items()) {
     if (item.is(Value::Kind::null)) item.refuse("this item is empty");
     read_item(item, draft);
   }
 }
 
-constexpr Field::Key<Draft> top[] = {
+constexpr InputField::Key<Draft> top[] = {
     {"pools", read_list<read_pool>},
-    {"limits", [](const Field& in, Draft& out) { in.read_keys(limits, out.workload()); }},
+    {"limits", [](const InputField& in, Draft& out) { in.read_keys(limits, out.workload()); }},
     {"quotas", read_list<read_quota>},
     {"jobs", read_list<read_job>},
     {"faults", read_list<read_fault>},
@@ -308,6 +308,6 @@ constexpr Field::Key<Draft> top[] = {
 }  // namespace keys
 }  // namespace
 
-void read_workload_file(const Field& root, Draft& draft) { root.read_keys(keys::top, draft); }
+void read_workload_file(const InputField& root, Draft& draft) { root.read_keys(keys::top, draft); }
 
 }  // namespace drover::detail

@@ -11,7 +11,7 @@ namespace drover::detail {
 
 class Findings {
  public:
-  explicit Findings(const Plan& plan, Instant zero);
+  Findings(const Plan& plan, Instant zero);
 
   void job_submitted(JobPosition job);
   void job_finished(JobPosition job) { finished_[job] = true; }

@@ -7,6 +7,7 @@
 #include <array>
 #include <bit>
 #include <drover/values.hpp>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -33,6 +34,16 @@ class Calendar {
     if (used_levels_ == 0) return Instant::max();
     const auto [level, digit] = first_bucket();
     return buckets_[level][digit].earliest;
+  }
+
+  /// A few hundred at most of the events that come next, in no order, so that the caller can warm its cache
+  /// for them. It is empty until those that it last gave have been taken. Needs `next()` to have an event.
+  [[nodiscard]] std::span<const Event> foresee() {
+    const auto [level, digit] = first_bucket();
+    const Bucket& bucket = buckets_[level][digit];
+    if (ticks(bucket.earliest) <= foreseen_until_ || bucket.events.size() > most_foreseen) return {};
+    foreseen_until_ = ticks(bucket.earliest) | ((std::uint64_t{1} << (level * digit_bits)) - 1);
+    return bucket.events;
   }
 
   /// Takes out the events of `next()`, and visits them. `visit` must not add any.
@@ -62,6 +73,7 @@ class Calendar {
   static constexpr unsigned digits = 1U << digit_bits;
   static constexpr unsigned levels = (64 + digit_bits - 1) / digit_bits;
   static constexpr std::size_t most_kept_events = 2048;
+  static constexpr std::size_t most_foreseen = 512;
 
   struct Bucket {
     std::vector<Event> events;
@@ -78,6 +90,7 @@ class Calendar {
   }
 
   std::uint64_t taken_ = 0;
+  std::uint64_t foreseen_until_ = 0;
   unsigned used_levels_ = 0;
   std::array<std::uint64_t, levels> used_digits_{};
   std::array<std::array<Bucket, digits>, levels> buckets_;

@@ -19,6 +19,12 @@ namespace {
 // With the longest duration added, this is still in the range of an Instant.
 constexpr Instant end_of_virtual_time{std::chrono::years(150)};
 
+// Files are checked as they are read. This is for workloads that a program has built.
+void check_time(const Workload& workload, Duration time, Workload::Place place) {
+  if (time < Duration::zero() || time > longest_duration)
+    refuse_at(workload, place, "a time is negative or above 100 years");
+}
+
 class Simulation {
  public:
   Simulation(const Workload& workload, const SimulationOptions& options, std::uint32_t default_slots)
@@ -33,20 +39,27 @@ class Simulation {
         fleet_(plan_, findings_, Chance(options.seed).branch(node_stream)),
         task_chance_(Chance(options.seed).branch(task_stream)),
         unfinished_jobs_(workload.jobs.size()) {
+    behaviours_.reserve(workload.jobs.size());
     for (const Workload::Job& job : workload.jobs) {
       if (!job.duration && job.tasks != 0U) {
         refuse_at(workload, job.place, "job " + in_quotes(job.name) + " needs a 'duration' to be simulated");
       }
+      behaviours_.push_back({job.duration.value_or(Workload::RunTime{}), job.timeout});
+      check_time(workload, behaviours_.back().duration.mean, job.place);
     }
     for (const Workload::TaskFault& fault : workload.task_faults) {
-      if (!(fault.rate >= 0 && fault.rate <= 1))
+      if (!(fault.rate >= 0 && fault.rate <= 1)) {
         refuse_at(workload, fault.place, "rate is a probability, from 0 to 1");
-      task_faults_[plan_.graph().find(fault.job, fault.place)].push_back(&fault);
+      }
+      behaviours_[plan_.graph().find(fault.job, fault.place)].faults.push_back(&fault);
     }
     for (const Workload::Cancel& cancel : workload.cancels) {
+      check_time(workload, cancel.at, cancel.place);
       cancels_.add({Instant(cancel.at), plan_.graph().find(cancel.job, cancel.place)});
     }
+    for (const Workload::NodeFault& fault : workload.node_faults) check_time(workload, fault.at, fault.place);
     for (const Workload::Pool& pool : plan_.pools()) {
+      check_time(workload, pool.boot, pool.place);
       tally_.change_nodes({}, pool.nodes, pool.slots_per_node(), pool.price);
     }
   }
@@ -81,11 +94,19 @@ class Simulation {
   static constexpr std::uint64_t task_stream = 1;
   // A simulated task that fails exits with this, unless its job retries on other codes only.
   static constexpr int failure_exit_code = 1;
+  static constexpr std::size_t most_placements_in_cache = 1024;
 
   /// Bit i stands for task i of a placement.
   using TaskMask = std::uint64_t;
 
-  struct Running {
+  /// What starting a task needs to know of its job, in one cache line.
+  struct Behaviour {
+    Workload::RunTime duration;
+    Duration timeout;
+    std::vector<const Workload::TaskFault*> faults{};
+  };
+
+  struct alignas(64) Running {
     std::uint32_t generation;
     JobPosition job;
     TaskMask unreported;
@@ -129,13 +150,26 @@ class Simulation {
   }
 
   void apply_what_is_due() {
-    if (endings_.next() == now_) endings_.take_next([this](const Ending& ending) { end_by_itself(ending); });
+    if (endings_.next() == now_) {
+      if (running_.size() > most_placements_in_cache) prefetch(endings_.foresee());
+      endings_.take_next([this](const Ending& ending) { end_by_itself(ending); });
+    }
     if (fleet_.next_change() == now_) fleet_.apply_changes(now_);
     while (next_arrival_ == now_) submit(*plan_.next_job());
     if (cancels_.next() == now_) cancels_.take_next([this](const DueCancel& due) { cancel(due.job); });
     // With no room for placements this only fires the deadlines, so that timeouts free their slots first.
     if (next_deadline_ <= now_) static_cast<void>(scheduler_.place({}, now_));
     act_on_events();
+  }
+
+  // Random durations end placements in random order, so each would otherwise wait for memory several times.
+  void prefetch(std::span<const Ending> endings) {
+    if (endings.empty()) return;
+    ending_soon_.clear();
+    for (const Ending& ending : endings) {
+      __builtin_prefetch(&running_[ending.placement.index]);
+      ending_soon_.push_back(ending.placement);
+    }
   }
 
   void start_what_fits() {
@@ -182,7 +216,7 @@ class Simulation {
 
   void start(const Placement& placement) {
     const JobPosition position = plan_.position_of(placement.job);
-    const Workload::Job& job = workload_.jobs[position];
+    const Behaviour& job = behaviours_[position];
     const auto count = static_cast<std::uint8_t>(placement.tasks.size());
     if (placement.id.index >= running_.size()) running_.resize(placement.id.index + std::size_t{1});
     running_[placement.id.index] = {.generation = placement.id.generation,
@@ -198,19 +232,15 @@ class Simulation {
     held_slots_ += std::uint64_t{count} * placement.slots;
     if (job.timeout != forever) scheduler_.started(placement.id, placement.tasks, now_);
 
-    const auto faults = task_faults_.empty() ? task_faults_.end() : task_faults_.find(position);
-    if (faults == task_faults_.end() &&
-        job.duration->distribution == Workload::RunTime::Distribution::constant) {
-      expect(job, job.duration->mean, {{}, placement.id, 0, count, Outcome::succeeded});
+    if (job.faults.empty() && job.duration.distribution == Workload::RunTime::Distribution::constant) {
+      expect(job, job.duration.mean, {{}, placement.id, 0, count, Outcome::succeeded});
       return;
     }
     const Chance of_attempt = task_chance_.branch((std::uint64_t{position} << 32) | placement.attempt);
     for (std::uint8_t task = 0; task < count; ++task) {
       Chance chance = of_attempt.branch(placement.tasks.begin + task);
-      const Duration run_time = chance.draw(*job.duration);
-      const Outcome outcome =
-          faults == task_faults_.end() ? Outcome::succeeded : draw_outcome(faults->second, chance);
-      expect(job, run_time, {{}, placement.id, task, 1, outcome});
+      const Duration run_time = chance.draw(job.duration);
+      expect(job, run_time, {{}, placement.id, task, 1, draw_outcome(job.faults, chance)});
     }
   }
 
@@ -222,7 +252,7 @@ class Simulation {
     return Outcome::succeeded;
   }
 
-  void expect(const Workload::Job& job, Duration run_time, Ending ending) {
+  void expect(const Behaviour& job, Duration run_time, Ending ending) {
     if (run_time > job.timeout) return;  // The Scheduler will ask for it to be stopped.
     ending.at = now_ + run_time;
     endings_.add(ending);
@@ -295,29 +325,15 @@ class Simulation {
   Instant now_{};
   Instant next_deadline_ = Instant::max();
   std::uint64_t held_slots_ = 0;
-  std::unordered_map<JobPosition, std::vector<const Workload::TaskFault*>> task_faults_;
+  std::vector<Behaviour> behaviours_;
   Calendar<DueCancel> cancels_;
   Calendar<Ending> endings_;
   /// By PlacementId::index.
   std::vector<Running> running_;
   std::array<Placement, 256> placements_;
+  std::vector<PlacementId> ending_soon_;
   std::string node_names_;
 };
-
-// Files are checked as they are read. This is for workloads that a program has built.
-void check_times(const Workload& workload) {
-  const auto check = [&](Duration time, Workload::Place place) {
-    if (time < Duration::zero() || time > longest_duration)
-      refuse_at(workload, place, "a time is negative or above 100 years");
-  };
-  for (const Workload::Pool& pool : workload.pools) check(pool.boot, pool.place);
-  for (const Workload::NodeFault& fault : workload.node_faults) check(fault.at, fault.place);
-  for (const Workload::Cancel& cancel : workload.cancels) check(cancel.at, cancel.place);
-  for (const Workload::Job& job : workload.jobs) {
-    check(job.submit, job.place);
-    if (job.duration) check(job.duration->mean, job.place);
-  }
-}
 
 void note_assumptions(const Workload& workload, const SimulationOptions& options, Summary& summary) {
   if (workload.pools.empty() && !options.slots) {
@@ -339,7 +355,6 @@ void note_assumptions(const Workload& workload, const SimulationOptions& options
 }  // namespace detail
 
 Summary simulate(const Workload& workload, const SimulationOptions& options) {
-  detail::check_times(workload);
   const std::uint32_t default_slots = options.slots ? *options.slots : usable_cpus();
   Summary summary = std::make_unique<detail::Simulation>(workload, options, default_slots)->run();
   detail::note_assumptions(workload, options, summary);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "formats/document.hpp"
 #include "report/wording.hpp"
@@ -21,32 +22,39 @@ JobGraph::JobGraph(const Workload& workload)
 }
 
 JobPosition JobGraph::find(std::string_view name, Workload::Place place) const {
-  const auto found = positions_.find(name);
-  if (found != positions_.end()) return found->second;
-  std::vector<std::string_view> names;
-  names.reserve(workload_.jobs.size());
-  for (const Workload::Job& job : workload_.jobs) names.emplace_back(job.name);
+  if (const JobPosition found = by_name_[cell_of(name)]; found != no_job) return found;
   refuse_at(workload_, place,
             fmt::format("there is no job {}; the nearest name is {}", in_quotes(name),
-                        in_quotes(nearest(name, names))));
+                        in_quotes(nearest(name, names_))));
+}
+
+std::size_t JobGraph::cell_of(std::string_view name) const {
+  const std::size_t mask = by_name_.size() - 1;
+  std::size_t cell = std::hash<std::string_view>{}(name)&mask;
+  while (by_name_[cell] != no_job && names_[by_name_[cell]] != name) cell = (cell + 1) & mask;
+  return cell;
 }
 
 void JobGraph::resolve_names() {
   const std::vector<Workload::Job>& jobs = workload_.jobs;
-  positions_.reserve(jobs.size());
+  by_name_.assign(std::bit_ceil(4 * jobs.size() + 1), no_job);
+  names_.reserve(jobs.size());
+  first_edge_.reserve(jobs.size() + 1);
+  first_edge_.push_back(0);
   for (JobPosition position = 0; position < jobs.size(); ++position) {
     const Workload::Job& job = jobs[position];
-    if (!positions_.try_emplace(job.name, position).second) {
-      refuse_at(workload_, job.place, "duplicate job name " + in_quotes(job.name));
-    }
+    JobPosition& cell = by_name_[cell_of(job.name)];
+    if (cell != no_job) refuse_at(workload_, job.place, "duplicate job name " + in_quotes(job.name));
+    cell = position;
+    names_.emplace_back(job.name);
+    arrivals_[position] = Instant(job.submit);
+    first_edge_.push_back(first_edge_.back() + job.after.size() + job.after_each.size());
   }
-  first_edge_.reserve(jobs.size() + 1);
-  for (const Workload::Job& job : jobs) {
-    first_edge_.push_back(edges_.size());
-    for (const std::string& name : job.after) edges_.push_back(find(name, job.place));
-    for (const std::string& name : job.after_each) edges_.push_back(find(name, job.place));
+  edges_.reserve(first_edge_.back());
+  for (auto job = jobs.begin(); edges_.size() != first_edge_.back(); ++job) {
+    for (const std::string& name : job->after) edges_.push_back(find(name, job->place));
+    for (const std::string& name : job->after_each) edges_.push_back(find(name, job->place));
   }
-  first_edge_.push_back(edges_.size());
   for (const JobPosition prerequisite : edges_) has_dependents_[prerequisite] = true;
 }
 
@@ -70,7 +78,6 @@ void JobGraph::put_in_order() {
         if (marks[prerequisite] == Mark::unseen) path.push_back(prerequisite);
         continue;
       }
-      arrivals_[job] = Instant(workload_.jobs[job].submit);
       for (const JobPosition prerequisite : prerequisites(job)) {
         arrivals_[job] = std::max(arrivals_[job], arrivals_[prerequisite]);
       }

@@ -4,7 +4,6 @@
 
 #include <drover/workload.hpp>
 #include <span>
-#include <unordered_map>
 
 namespace drover::detail {
 
@@ -31,12 +30,18 @@ class JobGraph {
   [[nodiscard]] std::span<const JobPosition> order() const { return order_; }
 
  private:
+  static constexpr JobPosition no_job = std::numeric_limits<JobPosition>::max();
+
+  /// The cell of `by_name_` that holds the name, or the empty one where it would go.
+  [[nodiscard]] std::size_t cell_of(std::string_view name) const;
   void resolve_names();
   void put_in_order();
   [[noreturn]] void refuse_cycle(std::span<const JobPosition> cycle) const;
 
   const Workload& workload_;
-  std::unordered_map<std::string_view, JobPosition> positions_;
+  std::vector<std::string_view> names_;
+  /// A hash table with open addressing. For a trace, a map's allocations cost as much as parsing.
+  std::vector<JobPosition> by_name_;
   std::vector<JobPosition> edges_;
   std::vector<std::size_t> first_edge_;
   std::vector<bool> has_dependents_;

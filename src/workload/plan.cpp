@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_set>
 
 #include "report/wording.hpp"
 #include "scheduler/job_rules.hpp"
@@ -132,10 +133,16 @@ void Plan::add_pools_and_quotas(Scheduler& probe) {
 }
 
 void Plan::check_jobs(Scheduler& probe) const {
-  const auto by_need = [](const Workload::Job* left, const Workload::Job* right) {
-    return std::tie(left->request, left->quota) < std::tie(right->request, right->quota);
+  const auto hash_need = [](const Workload::Job* job) {
+    const Workload::Request& request = job->request;
+    return std::hash<std::string>{}(job->quota) + request.memory_bytes * 3 +
+           (std::uint64_t{request.min} << 32) + request.max;
   };
-  std::set<const Workload::Job*, decltype(by_need)> probed(by_need);
+  const auto same_need = [](const Workload::Job* left, const Workload::Job* right) {
+    return left->request == right->request && left->quota == right->quota;
+  };
+  std::unordered_set<const Workload::Job*, decltype(hash_need), decltype(same_need)> probed(0, hash_need,
+                                                                                            same_need);
 
   for (JobPosition position = 0; position < workload_.jobs.size(); ++position) {
     const Workload::Job& job = workload_.jobs[position];

@@ -11,9 +11,9 @@
 
 namespace drover::detail {
 
-class Field {
+class InputField {
  public:
-  Field(std::string_view file, const Value& value) : file_(file), value_(&value), line_(value.line) {}
+  InputField(std::string_view file, const Value& value) : file_(file), value_(&value), line_(value.line) {}
 
   [[noreturn]] void refuse(std::string_view cause) const;
   [[nodiscard]] std::uint32_t line() const { return line_; }
@@ -39,20 +39,20 @@ class Field {
   }
 
   /// Of a list. No value is an empty list, and a lone scalar is a list of one.
-  [[nodiscard]] std::vector<Field> items() const;
+  [[nodiscard]] std::vector<InputField> items() const;
   [[nodiscard]] std::vector<std::string> texts() const;
   /// Of a map. No value is an empty map.
-  [[nodiscard]] std::vector<Field> entries() const;
-  [[nodiscard]] std::optional<Field> find(std::string_view key) const;
+  [[nodiscard]] std::vector<InputField> entries() const;
+  [[nodiscard]] std::optional<InputField> find(std::string_view key) const;
   /// Refuses a map that lacks the key.
-  [[nodiscard]] Field at(std::string_view key) const;
+  [[nodiscard]] InputField at(std::string_view key) const;
 
   /// One row of the table that `read_keys` takes.
   template <class Target>
   struct Key {
     std::string_view name;
     /// Null for a key that is known, but that Drover can't honour yet.
-    void (*read)(const Field&, Target&);
+    void (*read)(const InputField&, Target&);
   };
 
   /// Reads each entry of a map with the row of its name, and refuses an entry that has none.
@@ -60,7 +60,7 @@ class Field {
   void read_keys(const Key<Target> (&keys)[size], Target& target) const {
     std::array<std::string_view, size> names;
     for (std::size_t i = 0; i < size; ++i) names[i] = keys[i].name;
-    for (const Field& entry : entries()) {
+    for (const InputField& entry : entries()) {
       const Key<Target>& row = keys[entry.key_index_among(names)];
       if (row.read == nullptr) entry.refuse("this version of Drover does not support this key");
       row.read(entry, target);
@@ -68,7 +68,7 @@ class Field {
   }
 
  private:
-  [[nodiscard]] Field entry(std::size_t key_index) const;
+  [[nodiscard]] InputField entry(std::size_t key_index) const;
   [[nodiscard]] std::size_t index_among(std::span<const std::string_view> words) const;
   [[nodiscard]] std::size_t key_index_among(std::span<const std::string_view> names) const;
   [[noreturn]] void refuse_kind(std::string_view expected) const;

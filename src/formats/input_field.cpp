@@ -1,4 +1,4 @@
-#include "formats/field.hpp"
+#include "formats/input_field.hpp"
 
 #include <fmt/format.h>
 
@@ -9,11 +9,11 @@
 
 namespace drover::detail {
 
-void Field::refuse(std::string_view cause) const {
+void InputField::refuse(std::string_view cause) const {
   refuse_at(file_, line_, key_.empty() ? std::string(cause) : fmt::format("{}: {}", printable(key_), cause));
 }
 
-void Field::refuse_kind(std::string_view expected) const {
+void InputField::refuse_kind(std::string_view expected) const {
   constexpr std::array<std::string_view, 4> kinds{"no value", "", "a list", "a map"};
   const std::string found = is(Value::Kind::scalar)
                                 ? in_quotes(value_->text)
@@ -21,14 +21,14 @@ void Field::refuse_kind(std::string_view expected) const {
   refuse(fmt::format("expected {}, but found {}", expected, found));
 }
 
-const std::string& Field::text() const {
+const std::string& InputField::text() const {
   if (!is(Value::Kind::scalar)) refuse_kind("a single value");
   if (value_->text.find('\0') != std::string::npos) refuse("the text holds a NUL byte");
   return value_->text;
 }
 
 template <class Parse>
-auto Field::parsed(Parse parse) const {
+auto InputField::parsed(Parse parse) const {
   const std::string& written = text();
   try {
     return parse(written);
@@ -37,44 +37,44 @@ auto Field::parsed(Parse parse) const {
   }
 }
 
-bool Field::boolean() const { return parsed(parse_boolean); }
-double Field::number() const { return parsed(parse_number); }
-int Field::integer() const { return parsed(parse_integer); }
-Duration Field::duration() const { return parsed(parse_duration); }
-std::uint64_t Field::bytes() const { return parsed(parse_bytes); }
+bool InputField::boolean() const { return parsed(parse_boolean); }
+double InputField::number() const { return parsed(parse_number); }
+int InputField::integer() const { return parsed(parse_integer); }
+Duration InputField::duration() const { return parsed(parse_duration); }
+std::uint64_t InputField::bytes() const { return parsed(parse_bytes); }
 
-std::uint64_t Field::count(std::uint64_t most) const {
+std::uint64_t InputField::count(std::uint64_t most) const {
   return parsed([most](std::string_view written) { return parse_count(written, most); });
 }
 
-std::uint32_t Field::count32() const {
+std::uint32_t InputField::count32() const {
   return static_cast<std::uint32_t>(count(std::numeric_limits<std::int32_t>::max()));
 }
 
-std::vector<Field> Field::items() const {
+std::vector<InputField> InputField::items() const {
   if (is(Value::Kind::scalar)) return {*this};
   if (is(Value::Kind::map)) refuse_kind("a list, with '-' before each item");
-  std::vector<Field> fields;
+  std::vector<InputField> fields;
   fields.reserve(value_->children.size());
   for (const Value* item : value_->children) fields.emplace_back(file_, *item).key_ = key_;
   return fields;
 }
 
-std::vector<std::string> Field::texts() const {
+std::vector<std::string> InputField::texts() const {
   std::vector<std::string> all;
-  for (const Field& item : items()) all.push_back(item.text());
+  for (const InputField& item : items()) all.push_back(item.text());
   return all;
 }
 
-std::vector<Field> Field::entries() const {
+std::vector<InputField> InputField::entries() const {
   if (!is(Value::Kind::map) && !is(Value::Kind::null)) refuse_kind("keys and values");
-  std::vector<Field> fields;
+  std::vector<InputField> fields;
   fields.reserve(value_->children.size() / 2);
   for (std::size_t i = 0; i < value_->children.size(); i += 2) fields.push_back(entry(i));
   return fields;
 }
 
-std::optional<Field> Field::find(std::string_view key) const {
+std::optional<InputField> InputField::find(std::string_view key) const {
   if (!is(Value::Kind::map)) return std::nullopt;
   for (std::size_t i = 0; i < value_->children.size(); i += 2) {
     if (value_->children[i]->text == key) return entry(i);
@@ -82,28 +82,28 @@ std::optional<Field> Field::find(std::string_view key) const {
   return std::nullopt;
 }
 
-Field Field::at(std::string_view key) const {
+InputField InputField::at(std::string_view key) const {
   if (!is(Value::Kind::map)) refuse_kind("keys and values");
-  const std::optional<Field> found = find(key);
+  const std::optional<InputField> found = find(key);
   if (!found) refuse(fmt::format("the key '{}' is missing", key));
   return *found;
 }
 
-Field Field::entry(std::size_t key_index) const {
-  Field field(file_, *value_->children[key_index + 1]);
+InputField InputField::entry(std::size_t key_index) const {
+  InputField field(file_, *value_->children[key_index + 1]);
   field.key_ = value_->children[key_index]->text;
   field.line_ = value_->children[key_index]->line;
   return field;
 }
 
-std::size_t Field::index_among(std::span<const std::string_view> words) const {
+std::size_t InputField::index_among(std::span<const std::string_view> words) const {
   const auto word = std::ranges::find(words, text());
   if (word == words.end())
     refuse(fmt::format("{} is not one of {}", in_quotes(text()), fmt::join(words, ", ")));
   return static_cast<std::size_t>(word - words.begin());
 }
 
-std::size_t Field::key_index_among(std::span<const std::string_view> names) const {
+std::size_t InputField::key_index_among(std::span<const std::string_view> names) const {
   const auto name = std::ranges::find(names, key_);
   if (name == names.end()) {
     refuse_at(
