@@ -170,6 +170,7 @@ class Simulation {
       __builtin_prefetch(&running_[ending.placement.index]);
       ending_soon_.push_back(ending.placement);
     }
+    scheduler_.prefetch(ending_soon_);
   }
 
   void start_what_fits() {
