@@ -7,6 +7,7 @@
 #include <drover/wait_reason.hpp>
 
 #include <chrono>
+#include <cstring>
 #include <functional>
 #include <optional>
 #include <string>
@@ -44,8 +45,15 @@ class Job {
   /// Throws `Misuse` if the job is not open.
   template <TaskBody F>
   bool add(F&& closure) const {  // NOLINT(modernize-use-nodiscard): few callers cancel what they add to
+    using Closure = std::decay_t<F>;
     detail::Movable<F> movable = std::forward<F>(closure);
-    return add(detail::closure_type<std::decay_t<F>>, std::addressof(movable), detail::WhenFull::wait);
+    if constexpr (detail::travels_as_words<Closure>) {
+      detail::Words words{};
+      std::memcpy(words.data(), std::addressof(movable), sizeof(Closure));
+      return add_words(detail::closure_type<Closure>, words[0], words[1], words[2]);
+    } else {
+      return add(detail::closure_type<Closure>, std::addressof(movable), detail::WhenFull::wait);
+    }
   }
   /// Like `add`, but also returns false if `max_queued` is reached.
   template <TaskBody F>
@@ -88,6 +96,8 @@ class Job {
   explicit Job(detail::JobCore* core) : core_(core) {}
 
   bool add(const detail::ClosureType& type, void* closure, detail::WhenFull when_full) const;
+  bool add_words(const detail::ClosureType& type, std::uintptr_t first, std::uintptr_t second,
+                 std::uintptr_t third) const;
   void drop() noexcept;
   [[nodiscard]] detail::JobCore& core() const;
 

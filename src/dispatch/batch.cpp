@@ -203,7 +203,7 @@ inline void Runner::run_batch(Frame& frame) {
   }
   if (engine.trace) engine.trace->record(frame, start, end, trouble.outcome);
   if (job.kind == JobCore::Kind::open)
-    gathered_ = end - start < tuning::longest_batch ? gathered_ + frame.ran() : 0;
+    gathered_ = end - start < tuning::brief ? gathered_ + frame.ran() : 0;
 
   job.lock.lock();
   if (timed) learn_pace(job, frame.ran(), end - start);

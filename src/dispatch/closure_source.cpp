@@ -17,49 +17,6 @@ Segment& segment_of(const Frame& frame) { return *static_cast<Segment*>(frame.so
 
 }  // namespace
 
-// Harvesting takes no lock, so a producer that loses its CPU in the middle of an `add` holds up no slot.
-struct alignas(cache_line) ClosureSource::Stream {
-  // The job knows, or is about to be told, that there may be news.
-  static constexpr std::uint8_t noticed = 1;
-  // A producer is at work. It leaves the stream noticed.
-  static constexpr std::uint8_t writing = 2;
-
-  class Turn {
-   public:
-    explicit Turn(Stream& stream) : stream_(stream), before_(stream.state.exchange(writing)) {
-      while (before_ == writing) [[unlikely]] {
-          back_off_until([&] { return stream.state.load(std::memory_order_relaxed) != writing; });
-          before_ = stream.state.exchange(writing);
-        }
-    }
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
-    // A turn that has added nothing leaves the stream as it was.
-    ~Turn() { stream_.state.store(after_ | before_, std::memory_order_release); }
-
-    /// Returns whether the job must be told.
-    bool added() {
-      after_ = noticed;
-      return before_ != noticed;
-    }
-
-   private:
-    Stream& stream_;
-    std::uint8_t before_;
-    std::uint8_t after_ = 0;
-  };
-
-  explicit Stream(Segment& first) : writer(first) {}
-
-  Atomic<std::uint8_t> state{0};
-  // Guarded by a turn.
-  bool sealed = false;
-  SegmentWriter writer;
-
-  // Guarded by the job's lock: the page of the oldest segment that may have unharvested cells.
-  alignas(cache_line) std::uint32_t page = 0;
-};
-
 ClosureSource::ClosureSource(JobCore& job)
     : job_(job),
       engine_(job.engine.shared_from_this()),
@@ -71,42 +28,30 @@ ClosureSource::~ClosureSource() {
 
 bool ClosureSource::add(const ClosureType& type, void* closure, WhenFull when_full) {
   const std::size_t shard = shard_of_this_thread();
-  Stream* const stream = streams_[shard].load(std::memory_order_acquire);
-  if (stream == nullptr || !plain_) [[unlikely]]
-    return add_slowly(type, closure, when_full);
-  return append(*stream, shard, type, closure);
-}
-
-bool ClosureSource::add_slowly(const ClosureType& type, void* closure, WhenFull when_full) {
-  const std::size_t shard = shard_of_this_thread();
-  Stream* const stream = stream_for(shard, type);
+  Stream* stream = streams_[shard].load(std::memory_order_acquire);
+  if (stream == nullptr) [[unlikely]]
+    stream = open_stream(shard, type);
   if (stream == nullptr) return refuse();
   Backlog::Place place(engine_->backlog, when_full);
-  if (!place || !append(*stream, shard, type, closure)) return false;
-  place.keep();
-  return true;
-}
+  if (!place) return false;
 
-inline bool ClosureSource::append(Stream& stream, std::size_t shard, const ClosureType& type, void* closure) {
-  bool is_news = false;
-  bool sealed = false;
-  {
-    Stream::Turn turn(stream);
-    if (!stream.writer.fits(type)) [[unlikely]] {
-      sealed = stream.sealed;
-      if (!sealed) extend(stream, type);
-    }
-    if (!sealed) {
-      if (!plain_) [[unlikely]]
-        stamp(*stream.writer.segment());
-      stream.writer.write(type, closure);
-      is_news = turn.added();
-    }
-  }
-  if (sealed) [[unlikely]]
+  const Stream::State before = stream->take_turn();
+  if (stream->sealed) [[unlikely]] {
+    stream->end_turn(before);
     return refuse();
-  if (is_news) [[unlikely]]
-    tell_job(shard);
+  }
+  try {
+    if (!stream->writer.fits(type)) [[unlikely]]
+      extend(*stream, type);
+    if (!plain_) stamp(*stream->writer.segment());
+    stream->writer.write(type, closure);
+  } catch (...) {
+    stream->end_turn(before);
+    throw;
+  }
+  stream->end_turn(Stream::State::noticed);
+  place.keep();
+  if (before != Stream::State::noticed) tell_job(shard);
   return true;
 }
 
@@ -130,7 +75,7 @@ void ClosureSource::stamp(Segment& segment) {
     segment.filled_at[segment.filled.load(std::memory_order_relaxed)] = clock_now();
 }
 
-ClosureSource::Stream* ClosureSource::stream_for(std::size_t shard, const ClosureType& type) {
+ClosureSource::Stream* ClosureSource::open_stream(std::size_t shard, const ClosureType& type) {
   const std::scoped_lock lock(job_.lock);
   if (job_.ledger.closed()) return nullptr;
   if (streams_[shard].load(std::memory_order_relaxed) == nullptr) {
@@ -160,11 +105,10 @@ void ClosureSource::seal() {
   for (const Atomic<Stream*>& slot : streams_) {
     Stream* const stream = slot.load(std::memory_order_relaxed);
     if (stream == nullptr) continue;
-    {
-      const Stream::Turn turn(*stream);
-      stream->sealed = true;
-      stream->writer = {};
-    }
+    const Stream::State before = stream->take_turn();
+    stream->sealed = true;
+    stream->writer = {};
+    stream->end_turn(before);
     harvest(*stream);
   }
 }
@@ -173,9 +117,8 @@ void ClosureSource::collect() {
   for (std::uint32_t left = noticed_; left != 0; left &= left - 1) {
     const auto shard = static_cast<std::size_t>(std::countr_zero(left));
     Stream& stream = *streams_[shard].load(std::memory_order_relaxed);
-    // Whoever adds after this succeeds will tell the job again. If a producer is at work, the bit stays.
-    std::uint8_t state = Stream::noticed;
-    if (stream.state.compare_exchange_strong(state, 0) || state == 0) noticed_ &= ~(1U << shard);
+    // If a producer has its turn, the bit stays.
+    if (stream.try_quieten()) noticed_ &= ~(1U << shard);
     harvest(stream);
   }
 }

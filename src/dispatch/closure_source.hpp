@@ -6,8 +6,8 @@
 #include <memory>
 #include <vector>
 
+#include "dispatch/closure_stream.hpp"
 #include "dispatch/job_core.hpp"
-#include "dispatch/segment.hpp"
 
 namespace drover::detail {
 
@@ -18,6 +18,18 @@ class ClosureSource final : public TaskSource {
 
   /// Under no lock. See `Job::add`.
   bool add(const ClosureType& type, void* closure, WhenFull when_full);
+  /// The usual case of `add`, with no call in it: the job has been told already, and the segment has room.
+  [[nodiscard]] bool add_quickly(const ClosureType& type, const Words& words) {
+    Stream* const stream =
+        streams_[this_thread_state().number % tuning::shards].load(std::memory_order_acquire);
+    if (stream == nullptr || !plain_ || this_thread_state().number == 0) return false;
+    const Stream::State before = stream->try_turn();
+    const bool usual = before == Stream::State::noticed && stream->writer.fits_words();
+    if (usual) [[likely]]
+      stream->writer.write(type, words);
+    if (before != Stream::State::writing) stream->end_turn(before);
+    return usual;
+  }
   /// Under the job's lock. Every `add` either comes before this, and is harvested, or is refused.
   void seal();
 
@@ -35,7 +47,7 @@ class ClosureSource final : public TaskSource {
   void discard_all() override;
 
  private:
-  struct Stream;
+  using Stream = ClosureStream;
   // A segment as the ledger knows it. A task's index is the number of its page, then that of its cell.
   struct Page {
     Segment* segment = nullptr;
@@ -44,12 +56,10 @@ class ClosureSource final : public TaskSource {
     bool complete = false;
   };
 
-  bool add_slowly(const ClosureType& type, void* closure, WhenFull when_full);
-  bool append(Stream& stream, std::size_t shard, const ClosureType& type, void* closure);
   [[nodiscard]] Segment& new_segment(const Segment* before, const ClosureType& type) const;
   void extend(Stream& stream, const ClosureType& type) const;
   static void stamp(Segment& segment);
-  Stream* stream_for(std::size_t shard, const ClosureType& type);
+  Stream* open_stream(std::size_t shard, const ClosureType& type);
   void tell_job(std::size_t shard);
   [[nodiscard]] bool refuse() const;
   void harvest(Stream& stream);

@@ -27,6 +27,11 @@ struct Engine : std::enable_shared_from_this<Engine> {
       throw Misuse("the dispatcher has been shut down");
     }
   }
+  /// For a thread that is about to spin: at once if slots have all the CPUs, since it may be on one of
+  /// theirs.
+  [[nodiscard]] Duration time_between_yields() const {
+    return broker.awake() >= static_cast<int>(cpus) ? Duration::zero() : tuning::spin_between_yields;
+  }
   /// Empty only if, at some moment of the call, there was none.
   [[nodiscard]] std::vector<JobRef> unfinished_jobs();
   [[nodiscard]] JobResult totals();

@@ -15,7 +15,7 @@ bool share_oldest(Runner& runner) noexcept {
   Fork& fork = *forks.oldest;
   if (runner.lane->shut.load(std::memory_order_relaxed)) return false;
   try {
-    const JobSpec spec{.name = runner.top() != nullptr ? runner.top()->job.name : std::string(),
+    const JobSpec spec{.name = runner.top() != nullptr ? runner.top()->job.name() : std::string(),
                        .quota = std::string(runner.lane->quota_name),
                        .priority = runner.lane->priority};
     auto body = [&fork] { fork.run(); };

@@ -8,7 +8,7 @@ namespace {
 std::vector<std::string> unfinished_names(const std::vector<JobRef>& jobs) {
   std::vector<std::string> names;
   for (const JobRef& job : jobs) {
-    if (!job->finished()) names.push_back(job->name);
+    if (!job->finished()) names.push_back(job->name());
   }
   return names;
 }
@@ -38,7 +38,7 @@ WaitReason explain(Engine& engine, JobCore& job) {
     facts.free_slots = view.slots - std::min(view.slots, view.holders.size());
     for (const Holder* holder : view.holders) {
       if (const JobCore* const held = holder->current_job.load(std::memory_order_acquire)) {
-        facts.holdings.push_back({.job = held->name, .quota = holder->lane->quota, .held = {.slots = 1}});
+        facts.holdings.push_back({.job = held->name(), .quota = holder->lane->quota, .held = {.slots = 1}});
       }
     }
     return explain_wait(view.tree, job.ledger, facts);
@@ -64,7 +64,7 @@ Snapshot take_snapshot(Engine& engine) {
       own.add(job);
       const Lane& lane = job.lane();
       snapshot.jobs.push_back(
-          {counters_of(own), job.name, std::string(lane.quota_name), lane.priority, job.state()});
+          {counters_of(own), job.name(), std::string(lane.quota_name), lane.priority, job.state()});
     });
   }
 

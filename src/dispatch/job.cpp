@@ -60,6 +60,20 @@ bool Job::add(const detail::ClosureType& type, void* closure, detail::WhenFull w
   return closures_of(job).add(type, closure, when_full);
 }
 
+bool Job::add_words(const detail::ClosureType& type, std::uintptr_t first, std::uintptr_t second,
+                    std::uintptr_t third) const {
+  const bool open = core_ != nullptr && core_->kind == JobCore::Kind::open;
+  if (open && closures_of(*core_).add_quickly(type, {first, second, third})) [[likely]]
+    return true;
+  // Apart, so that the path above needs no stack frame.
+  return [](const Job& job, const detail::ClosureType& its_type, std::uintptr_t one, std::uintptr_t two,
+            std::uintptr_t three) __attribute__((noinline)) {
+    detail::Words words{one, two, three};
+    return job.add(its_type, words.data(), detail::WhenFull::wait);
+  }
+  (*this, type, first, second, third);
+}
+
 void Job::close() const { change_job(core(), &JobCore::close); }
 
 JobResult Job::wait() const {
@@ -115,7 +129,7 @@ void Job::set_parallelism(Count parallelism) const {
   });
 }
 
-const std::string& Job::name() const { return core().name; }
+const std::string& Job::name() const { return core().name(); }
 
 bool Job::done() const { return core().finished(); }
 

@@ -4,27 +4,36 @@
 #include "dispatch/engine.hpp"
 
 namespace drover::detail {
-namespace {
 
-std::size_t body_offset_for(const ObjectType* body) {
-  const std::size_t alignment = body != nullptr ? body->alignment : 1;
-  return (sizeof(JobCore) + alignment - 1) & ~(alignment - 1);
-}
+// Where a job lives. The default resource would take the allocator's slow, aligned path, so it is gone round.
+struct JobCore::Layout {
+  Layout(std::pmr::memory_resource& its_memory, const ArrayType* array)
+      : memory(its_memory),
+        size(array != nullptr ? body_offset(*array) + array->object.size : sizeof(JobCore)),
+        alignment(std::max(alignof(JobCore), array != nullptr ? array->object.alignment : 1)),
+        plain(&memory == std::pmr::new_delete_resource() && alignment <= __STDCPP_DEFAULT_NEW_ALIGNMENT__) {}
 
-}  // namespace
-
-JobCore::Owner JobCore::create(Engine& engine, const JobSpec& spec, Kind kind, const ObjectType* body) {
-  const std::size_t size = body_offset_for(body) + (body != nullptr ? body->size : 0);
-  const std::size_t alignment = std::max(alignof(JobCore), body != nullptr ? body->alignment : 1);
-  void* const place = engine.memory.allocate(size, alignment);
-  Owner job;
-  try {
-    job.reset(::new (place) JobCore(engine, spec, kind, body));
-  } catch (...) {
-    engine.memory.deallocate(place, size, alignment);
-    throw;
+  [[nodiscard]] void* allocate() const {
+    return plain ? ::operator new(size) : memory.allocate(size, alignment);
   }
-  job->alignment = static_cast<std::uint32_t>(alignment);
+  void deallocate(void* place) const {
+    return plain ? ::operator delete(place) : memory.deallocate(place, size, alignment);
+  }
+
+  std::pmr::memory_resource& memory;
+  std::size_t size;
+  std::size_t alignment;
+  bool plain;
+};
+
+JobCore::Owner JobCore::create(Engine& engine, const JobSpec& spec, Kind kind, const ArrayType* array) {
+  const Layout layout(engine.memory, array);
+  void* const place = layout.allocate();
+  Owner job(::new (place) JobCore(engine, spec, kind, array));
+  // Allocators tend to hand out neighbours, and the lock that publishes a job waits for all its lines.
+  constexpr std::size_t jobs_ahead = 2;
+  prefetch_to_write(place, sizeof(JobCore), jobs_ahead * 4 * cache_line);
+  if (!spec.name.empty()) job->name_ = std::make_unique<const std::string>(spec.name);
   if (spec.timeout != forever || spec.backoff.initial != Duration::zero()) {
     job->ensure_extras().timeout = spec.timeout;
     job->extras->backoff = spec.backoff;
@@ -33,28 +42,25 @@ JobCore::Owner JobCore::create(Engine& engine, const JobSpec& spec, Kind kind, c
   return job;
 }
 
-JobCore::JobCore(Engine& its_engine, const JobSpec& spec, Kind its_kind, const ObjectType* body)
-    : kind(its_kind),
-      ledger(spec),
-      engine(its_engine),
-      memory(its_engine.memory),
-      name(spec.name),
-      body_offset(static_cast<std::uint32_t>(body_offset_for(body))),
-      size(body_offset + static_cast<std::uint32_t>(body != nullptr ? body->size : 0)) {}
+inline JobCore::JobCore(Engine& its_engine, const JobSpec& spec, Kind its_kind, const ArrayType* its_array)
+    : kind(its_kind), ledger(spec), engine(its_engine), array(its_array), memory(its_engine.memory) {}
 
 void JobCore::destroy() {
   // A job that was refused still has its body.
   if (!finished()) discard_bodies();
-  std::pmr::memory_resource& resource = memory;
-  const std::size_t bytes = size;
-  const std::size_t aligned_to = alignment;
+  const Layout layout(memory, array);
   this->~JobCore();
-  resource.deallocate(this, bytes, aligned_to);
+  layout.deallocate(this);
+}
+
+const std::string& JobCore::name() const {
+  static const std::string none;
+  return name_ ? *name_ : none;
 }
 
 void JobCore::discard_bodies() {
   if (source) source->discard_all();
-  if (array != nullptr && array->object.destroy != nullptr) array->object.destroy(body());
+  if (has_body && array->object.destroy != nullptr) array->object.destroy(body());
 }
 
 bool JobCore::sleep_until_finished(Instant deadline) {

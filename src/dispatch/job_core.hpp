@@ -82,8 +82,7 @@ struct JobCore {
   using Owner = std::unique_ptr<JobCore, Release>;
 
   /// With room behind it for an array's body, which the caller then puts there.
-  static Owner create(Engine& engine, const JobSpec& spec, Kind kind, const ObjectType* body);
-  JobCore(Engine& its_engine, const JobSpec& spec, Kind its_kind, const ObjectType* body);
+  static Owner create(Engine& engine, const JobSpec& spec, Kind kind, const ArrayType* array);
 
   void retain() { references.fetch_add(1, std::memory_order_relaxed); }
   void release() {
@@ -96,11 +95,12 @@ struct JobCore {
   [[nodiscard]] bool finished() const { return (phase.load(std::memory_order_acquire) & finished_bit) != 0; }
   [[nodiscard]] bool sleep_until_finished(Instant deadline);
   [[nodiscard]] Lane& lane() const { return inlet.load(std::memory_order_acquire)->lane; }
-  [[nodiscard]] void* body() { return reinterpret_cast<std::byte*>(this) + body_offset; }
+  [[nodiscard]] void* body() { return reinterpret_cast<std::byte*>(this) + body_offset(*array); }
+  [[nodiscard]] const std::string& name() const;
   /// For messages.
-  [[nodiscard]] std::string label() const { return name.empty() ? "a job" : "job '" + name + "'"; }
+  [[nodiscard]] std::string label() const { return name_ ? "job '" + *name_ + "'" : "a job"; }
   void discard_bodies();
-  void prefetch() const { prefetch_to_write(this, sizeof(JobCore) + cache_line); }
+  void prefetch() const { prefetch_to_write(this, sizeof(JobCore)); }
 
   // Under the lock
 
@@ -152,10 +152,13 @@ struct JobCore {
 
   /// Handles, `JobRef`s, and one for the registry of its shard.
   Atomic<std::uint32_t> references{1};
+  /// Of an open job: its `Job` handles.
+  Atomic<std::uint32_t> handles{1};
   Futex phase{0};
   SpinLock lock;
   const Kind kind;
   Origin origin = Origin::user;
+  bool has_body = false;
 
   // Guarded by the lock.
   /// Whether a ticket for it is out in its lane. Graph tasks also read it without the lock.
@@ -180,19 +183,23 @@ struct JobCore {
   // Fixed once it is submitted.
   /// Valid only while the job is unfinished.
   Engine& engine;
-  const ArrayType* array = nullptr;
+  const ArrayType* const array;
   std::unique_ptr<TaskSource> source;
   std::pmr::memory_resource& memory;
-  const std::string name;
-  const std::uint32_t body_offset;
-  const std::uint32_t size;
-  std::uint32_t alignment = 0;
-  /// Of an open job: its `Job` handles.
-  Atomic<std::uint32_t> handles{1};
 
  private:
+  static std::size_t body_offset(const ArrayType& type) {
+    return (sizeof(JobCore) + type.object.alignment - 1) & ~(type.object.alignment - 1);
+  }
+  struct Layout;
+  JobCore(Engine& its_engine, const JobSpec& spec, Kind its_kind, const ArrayType* its_array);
   void destroy();
+
+  std::unique_ptr<const std::string> name_;
 };
+
+// With a small body, a job is four cache lines. Each more is felt by a million tiny jobs.
+static_assert(sizeof(Futex) != sizeof(std::uint32_t) || sizeof(JobCore) <= 4 * cache_line - 16);
 
 inline JobRef::JobRef(JobCore& job) : job_(&job) { job.retain(); }
 inline JobRef::~JobRef() {

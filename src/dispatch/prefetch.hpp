@@ -7,8 +7,9 @@
 
 namespace drover::detail {
 
-inline void prefetch_to_write(const void* address, std::size_t bytes = 1) {
-  for (std::size_t offset = 0; offset < bytes; offset += cache_line) {
+/// It never faults, so `skip` may lead past the object.
+inline void prefetch_to_write(const void* address, std::size_t bytes = 1, std::size_t skip = 0) {
+  for (std::size_t offset = skip; offset < skip + bytes; offset += cache_line) {
 #if defined(__x86_64__)
     // Without -mprfchw the built-in would only fetch the line to read it, and the write would miss again.
     asm volatile("prefetchw (%0,%1)" : : "r"(address), "r"(offset));

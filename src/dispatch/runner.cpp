@@ -86,7 +86,7 @@ void Runner::size_refill(std::size_t got) {
   const Instant now = clock_now();
   const Duration took = now - std::exchange(refilled_at_, now);
   if (refills_in_a_row_ == 2) return;
-  if (took >= tuning::longest_batch) {
+  if (took >= tuning::brief) {
     refill_size_ = 1;
     gathered_ = 0;
   } else if (took < tuning::shortest_batch * static_cast<int>(got + 1) / 2) {
@@ -133,14 +133,17 @@ JobCore* Runner::search() {
   if (lane->signal.searchers() > engine.cpus) return nullptr;
   if (engine.cpus == 1) yield_cpu();
   JobCore* ticket = nullptr;
-  spin_until(engine.cpus == 1 ? Duration::zero() : tuning::search, [&] {
-    if (broker.others_want(*lane) || must_give_way()) return true;
-    // The queue is asked whatever the counters say, so that the two are fetched side by side.
-    const bool any = broker.seats().any_ticket(*lane);
-    ticket = refill();
-    if (ticket == nullptr && any) ticket = steal_ticket();
-    return ticket != nullptr;
-  });
+  spin_until(
+      engine.cpus == 1 ? Duration::zero() : tuning::search,
+      [&] {
+        if (broker.others_want(*lane) || must_give_way()) return true;
+        // The queue is asked whatever the counters say, so that the two are fetched side by side.
+        const bool any = broker.seats().any_ticket(*lane);
+        ticket = refill();
+        if (ticket == nullptr && any) ticket = steal_ticket();
+        return ticket != nullptr;
+      },
+      engine.time_between_yields());
   return ticket;
 }
 

@@ -5,6 +5,7 @@
 #include <drover/detail/body.hpp>
 
 #include <algorithm>
+#include <cstring>
 #include <memory_resource>
 #include <vector>
 
@@ -52,7 +53,6 @@ class SegmentWriter {
 
   /// Moves the closure in and publishes it. If the move throws, the cell stays free.
   Cell& write(const ClosureType& type, void* closure) {
-    if (room() > cells_ahead * sizeof(Cell)) prefetch_to_write(cell_ + cells_ahead);
     Cell& cell = *::new (cell_) Cell;
     void* place = cell.bytes.data();
     if (!type.fits_in_cell) {
@@ -62,11 +62,19 @@ class SegmentWriter {
       place = end_;
     }
     type.object.move(closure, place);
-    cell.type = &type;
     if (type.object.destroy != nullptr) segment_->needs_destructors.store(true, std::memory_order_relaxed);
-    ++cell_;
-    segment_->filled.store(static_cast<std::uint32_t>(cell_ - segment_->cells()), std::memory_order_release);
+    publish(type);
     return cell;
+  }
+
+  [[nodiscard]] bool fits_words() const { return room() >= sizeof(Cell); }
+  void write(const ClosureType& type, const Words& words) {
+    std::byte* const bytes = (::new (cell_) Cell)->bytes.data();
+    // One by one, so that they need not pass through the stack.
+    for (std::size_t word = 0; word < words.size(); ++word) {
+      std::memcpy(bytes + word * sizeof words[0], &words[word], sizeof words[0]);
+    }
+    publish(type);
   }
 
  private:
@@ -75,6 +83,15 @@ class SegmentWriter {
 
   [[nodiscard]] std::size_t room() const {
     return static_cast<std::size_t>(end_ - reinterpret_cast<std::byte*>(cell_));
+  }
+
+  void publish(const ClosureType& type) {
+    Cell* const cell = cell_;
+    Segment* const segment = segment_;
+    cell->type = &type;
+    cell_ = cell + 1;
+    if (room() > cells_ahead * sizeof(Cell)) prefetch_to_write(cell + cells_ahead);
+    segment->filled.store(static_cast<std::uint32_t>(cell + 1 - segment->cells()), std::memory_order_release);
   }
 
   Segment* segment_ = nullptr;

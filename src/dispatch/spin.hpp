@@ -9,7 +9,7 @@ namespace drover::detail {
 /// Spins until `done()`, or returns false after `limit`. The other thread may need this CPU, so it is
 /// offered now and then.
 template <class Done>
-bool spin_until(Duration limit, Done done) {
+bool spin_until(Duration limit, Done done, Duration between_yields = tuning::spin_between_yields) {
   if (done()) return true;
   const Instant start = clock_now();
   for (Instant yielded = start;;) {
@@ -17,15 +17,11 @@ bool spin_until(Duration limit, Done done) {
     if (done()) return true;
     const Instant now = clock_now();
     if (now - start >= limit) return false;
-    if (now - yielded >= tuning::spin_between_yields) {
+    if (now - yielded >= between_yields) {
       yield_cpu();
       yielded = now;
     }
   }
-}
-
-inline void spin_for(Duration time) {
-  spin_until(time, [] { return false; });
 }
 
 /// Waits for a thread that holds something for a few instructions, unless it has lost its CPU.

@@ -25,7 +25,7 @@ const JobCore& check_prerequisite(const Engine& engine, const JobSpec& spec, con
     if (kind != JobCore::Kind::array || job.kind != JobCore::Kind::array) {
       refuse_job(spec.name, "after_each pairs tasks by index, so both jobs must be arrays");
     }
-    check_after_each(spec.name, spec.tasks, job.name, handle.progress().total);
+    check_after_each(spec.name, spec.tasks, job.name(), handle.progress().total);
   }
 }
 
@@ -69,9 +69,9 @@ Job submit_array(Engine& engine, const JobSpec& spec, const ArrayType& type, voi
   if (type.object.destroy != nullptr) check_quota(engine, spec);
   Backlog::Place place(engine.backlog, when_full);
   if (!place) return {};
-  JobCore::Owner job = JobCore::create(engine, spec, JobCore::Kind::array, &type.object);
+  JobCore::Owner job = JobCore::create(engine, spec, JobCore::Kind::array, &type);
   type.object.move(body, job->body());
-  job->array = &type;
+  job->has_body = true;
   job->origin = origin;
   if (spec.after_each.empty()) {
     job->ledger.add_ready({0, spec.tasks});

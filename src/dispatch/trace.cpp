@@ -54,7 +54,7 @@ std::string microseconds(Duration time) {
 void Trace::record(const Frame& frame, Instant start, Instant end, Outcome outcome) {
   if (frame.ran() == 0) return;
   const bool indexed = frame.job.kind != JobCore::Kind::open;
-  Event event{.job = frame.job.name,
+  Event event{.job = frame.job.name(),
               .quota = frame.job.lane().quota_name,
               .thread = number_of_this_thread(),
               .attempt = frame.attempt,

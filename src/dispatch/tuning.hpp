@@ -13,7 +13,7 @@ inline constexpr Duration turn = 1ms;
 inline constexpr Duration watchdog = 10ms;
 
 /// A batch aims at the longer time, and shrinks towards the shorter as its job runs out.
-inline constexpr Duration longest_batch = 32us;
+inline constexpr Duration longest_batch = 500us;
 inline constexpr Duration shortest_batch = 2us;
 inline constexpr TaskCount batch_growth = 64;
 
@@ -21,6 +21,8 @@ inline constexpr TaskCount batch_growth = 64;
 inline constexpr Duration patience = 5us;
 /// An idle slot looks for work for about twice as long as it takes to wake it.
 inline constexpr Duration search = 50us;
+/// Work that takes less than this is taken for part of a producer's stream.
+inline constexpr Duration brief = 32us;
 /// A slot that keeps up with a producer lets work gather, so that the two do not fight for each cache line.
 inline constexpr Duration linger_per_task = 500ns;
 inline constexpr Duration longest_linger = 24us;

@@ -77,15 +77,17 @@ bool sleep_on(Engine& engine, JobCore& job, Instant deadline) {
   return job.sleep_until_finished(deadline);
 }
 
-Duration spin_time(const Engine& engine, Instant deadline) {
-  if (engine.cpus == 1) return Duration::zero();
-  return deadline == no_deadline ? tuning::search : std::min(tuning::search, deadline - clock_now());
+template <class Done>
+bool spin_briefly(const Engine& engine, Instant deadline, Done done) {
+  if (engine.cpus == 1) return done();
+  const Duration limit =
+      deadline == no_deadline ? tuning::search : std::min(tuning::search, deadline - clock_now());
+  return spin_until(limit, done, engine.time_between_yields());
 }
 
 bool wait_without_slot(Engine& engine, JobCore& job, Instant deadline) {
   if (deadline == no_deadline) help_with_job(engine, job);
-  return spin_until(spin_time(engine, deadline), [&] { return job.finished(); }) ||
-         sleep_on(engine, job, deadline);
+  return spin_briefly(engine, deadline, [&] { return job.finished(); }) || sleep_on(engine, job, deadline);
 }
 
 [[gnu::noinline]] bool wait_slowly(JobCore& job, Instant deadline) {
@@ -124,7 +126,7 @@ bool wait_for_all_jobs(Engine& engine, Instant deadline) {
       const auto finished_or_needed = [&] {
         return job->finished() || (helps && engine.broker.has_dormant_grant());
       };
-      while (spin_until(spin_time(engine, deadline), finished_or_needed) && !job->finished() &&
+      while (spin_briefly(engine, deadline, finished_or_needed) && !job->finished() &&
              help_with_any_job(engine)) {
       }
       if (!job->finished() && !sleep_on(engine, *job, deadline)) return false;

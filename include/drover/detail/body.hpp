@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstring>
 #include <functional>
 #include <memory>
 #include <new>
@@ -35,8 +36,17 @@ struct ObjectType {
 };
 
 template <class F>
+void move_object(void* from, void* to) {
+  if constexpr (std::is_trivially_copyable_v<F>) {
+    std::memcpy(to, from, sizeof(F));
+  } else {
+    ::new (to) F(std::move(*static_cast<F*>(from)));
+  }
+}
+
+template <class F>
 inline constexpr ObjectType object_type = {
-    sizeof(F), alignof(F), [](void* from, void* to) { ::new (to) F(std::move(*static_cast<F*>(from))); },
+    sizeof(F), alignof(F), &move_object<F>,
     std::is_trivially_destructible_v<F> ? nullptr : +[](void* object) { static_cast<F*>(object)->~F(); }};
 
 /// The body that all tasks of an array share.
@@ -101,6 +111,13 @@ struct Cell {
 template <class F>
 // NOLINTNEXTLINE(misc-redundant-expression): only for some F
 inline constexpr bool fits_in_cell = sizeof(F) <= Cell::room && alignof(F) <= alignof(void*);
+
+/// A small closure that is only bytes goes to the library in registers, which saves an indirect call.
+using Words = std::array<std::uintptr_t, Cell::room / sizeof(std::uintptr_t)>;
+
+template <class F>
+inline constexpr bool travels_as_words = fits_in_cell<F>&& std::is_trivially_copyable_v<F> &&
+                                         sizeof(void*) == 8;
 
 template <class F>
 void call_closure(void* closure, Task task) {
