@@ -19,6 +19,7 @@ namespace detail {
 struct JobCore;
 struct JobAccess;
 enum class WhenFull : std::uint8_t { wait, refuse };
+std::size_t shard_of_caller();
 }  // namespace detail
 
 /// Cheap to copy, safe to use from any thread, and valid after the Dispatcher is gone.
@@ -49,8 +50,11 @@ class Job {
     detail::Movable<F> movable = std::forward<F>(closure);
     if constexpr (detail::travels_as_words<Closure>) {
       detail::Words words{};
-      std::memcpy(words.data(), std::addressof(movable), sizeof(Closure));
-      return add_words(detail::closure_type<Closure>, words[0], words[1], words[2]);
+      if constexpr (!std::is_empty_v<Closure>)
+        std::memcpy(words.data(), std::addressof(movable), sizeof(Closure));
+      // Looked up here, since thread-local data costs a call in position-independent code.
+      static thread_local const std::size_t shard = detail::shard_of_caller();
+      return add_words(detail::closure_type<Closure>, words[0], words[1], words[2], shard);
     } else {
       return add(detail::closure_type<Closure>, std::addressof(movable), detail::WhenFull::wait);
     }
@@ -97,7 +101,7 @@ class Job {
 
   bool add(const detail::ClosureType& type, void* closure, detail::WhenFull when_full) const;
   bool add_words(const detail::ClosureType& type, std::uintptr_t first, std::uintptr_t second,
-                 std::uintptr_t third) const;
+                 std::uintptr_t third, std::size_t shard) const;
   void drop() noexcept;
   [[nodiscard]] detail::JobCore& core() const;
 

@@ -47,10 +47,7 @@ void rob(JobCore& job) {
   if (victim == nullptr) return;
   victim->attention.store(true);
   heavy_fence();
-  TaskSpan loot = victim->span;
-  loot.range = victim->unstarted();
-  victim->span.range.end = loot.range.begin;
-  job.ledger.give_back(loot);
+  job.ledger.give_back(victim->cut_unstarted());
   // The tasks have turned out slower than those that sized the batch.
   job.pace = 0;
   job.largest_batch = 1;
@@ -59,12 +56,6 @@ void rob(JobCore& job) {
 
 // With the producer of an open job. What has come since is left to gather, and is found through its ticket.
 bool caught_up(const JobCore& job) { return !job.ledger.closed() && job.ledger.ready() == 0; }
-
-void record_success(JobCore& job, IndexRange range) {
-  if (job.kind != JobCore::Kind::array || range.empty()) return;
-  job.succeeded.insert(range);
-  if (JobEdges* const edges = job.edges()) pass_to_followers(*edges, range);
-}
 
 void record_waits(const Frame& frame, Instant start) {
   JobCore& job = frame.job;
@@ -202,8 +193,7 @@ inline void Runner::run_batch(Frame& frame) {
     review_turn(end);
   }
   if (engine.trace) engine.trace->record(frame, start, end, trouble.outcome);
-  if (job.kind == JobCore::Kind::open)
-    gathered_ = end - start < tuning::brief ? gathered_ + frame.ran() : 0;
+  if (job.kind == JobCore::Kind::open) gathered_ = end - start < tuning::brief ? gathered_ + frame.ran() : 0;
 
   job.lock.lock();
   if (timed) learn_pace(job, frame.ran(), end - start);

@@ -19,10 +19,9 @@ class ClosureSource final : public TaskSource {
   /// Under no lock. See `Job::add`.
   bool add(const ClosureType& type, void* closure, WhenFull when_full);
   /// The usual case of `add`, with no call in it: the job has been told already, and the segment has room.
-  [[nodiscard]] bool add_quickly(const ClosureType& type, const Words& words) {
-    Stream* const stream =
-        streams_[this_thread_state().number % tuning::shards].load(std::memory_order_acquire);
-    if (stream == nullptr || !plain_ || this_thread_state().number == 0) return false;
+  [[nodiscard]] bool add_quickly(std::size_t shard, const ClosureType& type, const Words& words) {
+    Stream* const stream = streams_[shard].load(std::memory_order_acquire);
+    if (stream == nullptr || !plain_) return false;
     const Stream::State before = stream->try_turn();
     const bool usual = before == Stream::State::noticed && stream->writer.fits_words();
     if (usual) [[likely]]

@@ -18,6 +18,32 @@ void block_rest(JobCore& follower, std::size_t gate_input) {
   }
 }
 
+// Followers hear of a batch when it ends. If a task holds that up, those before it are settled from here.
+void settle_returned_tasks(const JobRef& job) {
+  job->lock.lock();
+  if (JobEdges* const edges = job->edges()) edges->batches_watched = false;
+  if (job->frames != nullptr && !job->ledger.stopped()) {
+    job->interrupt_frames();
+    heavy_fence();
+    for (Frame* frame = job->frames; frame != nullptr; frame = frame->sibling) {
+      const IndexRange returned = frame->cut_returned();
+      job->ledger.succeed(returned.size());
+      record_success(*job, returned);
+      job->ledger.give_back(frame->cut_unstarted());
+    }
+  }
+  conclude(*job);
+}
+
+void watch_batches(JobCore& job, JobEdges& edges) {
+  if (edges.followers.empty() || edges.batches_watched) return;
+  for (const Frame* frame = job.frames; frame != nullptr && !edges.batches_watched; frame = frame->sibling) {
+    edges.batches_watched = frame->span.range.size() > 1;
+  }
+  if (!edges.batches_watched) return;
+  job.engine.timers.at(clock_now() + tuning::watchdog, [held = JobRef(job)] { settle_returned_tasks(held); });
+}
+
 void spread(JobEdges& edges, Worklist& further) {
   for (const IndexRange dead_end : std::exchange(edges.dead_ends, {})) {
     for (const JobEdges::Follower& follower : edges.followers) {
@@ -103,7 +129,10 @@ void hand_out_ticket(JobCore& job, Route route) {
 
 [[gnu::always_inline]] inline void conclude_one(JobCore& job, Route route, Worklist& further) {
   if (job.ending) return job.lock.unlock();
-  if (JobEdges* const edges = job.edges()) spread(*edges, further);
+  if (JobEdges* const edges = job.edges()) {
+    watch_batches(job, *edges);
+    spread(*edges, further);
+  }
   if (job.ledger.stopped()) job.close();
 
   const bool ends = job.frames == nullptr && job.ledger.finished();

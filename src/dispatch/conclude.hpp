@@ -24,6 +24,11 @@ void tie_to_prerequisites(JobCore& job, const JobSpec& spec) noexcept;
 
 /// Under the job's lock: tasks of an array have succeeded, or never will.
 void pass_to_followers(JobEdges& edges, IndexRange range);
+inline void record_success(JobCore& job, IndexRange range) {
+  if (job.kind != JobCore::Kind::array || range.empty()) return;
+  job.succeeded.insert(range);
+  if (JobEdges* const edges = job.edges()) pass_to_followers(*edges, range);
+}
 inline void block_followers(JobCore& job, IndexRange range) {
   JobEdges* const edges = job.edges();
   if (edges != nullptr && !edges->followers.empty()) edges->dead_ends.push_back(range);

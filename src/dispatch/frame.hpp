@@ -15,8 +15,21 @@ struct Frame : Cursor {
 
   /// Under the job's lock. The first task of a batch counts as started, so its owner always gets on.
   [[nodiscard]] IndexRange unstarted() const {
-    const TaskIndex first = std::max(next.load(std::memory_order_relaxed), span.range.begin + 1);
+    const TaskIndex first = std::max(next.load(std::memory_order_acquire), span.range.begin + 1);
     return {std::min(first, span.range.end), span.range.end};
+  }
+  /// Under the job's lock, after `attention` was raised and a heavy fence: the batch loses these tasks.
+  [[nodiscard]] TaskSpan cut_unstarted() {
+    TaskSpan tail = span;
+    tail.range = unstarted();
+    span.range.end = tail.range.begin;
+    return tail;
+  }
+  [[nodiscard]] IndexRange cut_returned() {
+    if (span.range.empty()) return {};
+    const TaskIndex begin = span.range.begin;
+    span.range.begin = unstarted().begin - 1;
+    return {begin, span.range.begin};
   }
   /// Under the job's lock. Tasks of this batch that have returned.
   [[nodiscard]] TaskCount behind(TaskCount chained_now) const {

@@ -35,6 +35,8 @@ std::optional<JobResult> result_by(JobCore& job, Instant deadline) {
 
 }  // namespace
 
+std::size_t detail::shard_of_caller() { return shard_of_this_thread(); }
+
 Job::Job(const Job& other) noexcept : core_(other.core_) {
   if (core_ == nullptr) return;
   core_->retain();
@@ -61,9 +63,9 @@ bool Job::add(const detail::ClosureType& type, void* closure, detail::WhenFull w
 }
 
 bool Job::add_words(const detail::ClosureType& type, std::uintptr_t first, std::uintptr_t second,
-                    std::uintptr_t third) const {
+                    std::uintptr_t third, std::size_t shard) const {
   const bool open = core_ != nullptr && core_->kind == JobCore::Kind::open;
-  if (open && closures_of(*core_).add_quickly(type, {first, second, third})) [[likely]]
+  if (open && closures_of(*core_).add_quickly(shard, type, {first, second, third})) [[likely]]
     return true;
   // Apart, so that the path above needs no stack frame.
   return [](const Job& job, const detail::ClosureType& its_type, std::uintptr_t one, std::uintptr_t two,

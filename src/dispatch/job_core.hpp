@@ -54,6 +54,7 @@ struct JobEdges {
   std::vector<IndexRange> dead_ends;
   /// Jobs whose ledgers this one has changed, and that `conclude` has yet to visit.
   std::vector<JobRef> touched;
+  bool batches_watched = false;
 };
 
 /// What most jobs do without.

@@ -138,7 +138,7 @@ TEST(AfterEach, StartsATaskWhileTheRestOfItsPrerequisiteStillRuns) {
 }
 
 // The tasks before the slow one have returned, but are in its batch.
-TEST(AfterEach, DISABLED_IsNotHeldByASlowTaskInTheMiddleOfItsPrerequisite) {
+TEST(AfterEach, IsNotHeldByASlowTaskInTheMiddleOfItsPrerequisite) {
   constexpr TaskCount tasks = 10'000;
   Dispatcher dispatcher({.slots = 2});
   Latch others_followed(tasks - 1);

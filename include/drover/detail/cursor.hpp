@@ -36,7 +36,8 @@ struct Cursor {
 
  private:
   bool start(TaskIndex index, const Atomic<bool>& flag) {
-    next.store(index + 1, std::memory_order_relaxed);
+    // Pairs with the load in `Frame::unstarted`: who counts the earlier tasks as done sees what they did.
+    next.store(index + 1, std::memory_order_release);
     // Pairs with the heavy fence of a thief, which raises `attention` and then reads `next`:
     // either the thief sees that this task has started, or this thread sees the flag.
     light_fence();
