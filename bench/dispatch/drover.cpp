@@ -182,12 +182,12 @@ const bool drover_registered = [] {
     compare(name, "drover", [pause = idle](benchmark::State& state) {
       Dispatcher dispatcher({.slots = slots});
       measure_start(state, pause, [&](auto body) { dispatcher.submit({}, body); });
-    });
+    })->MinTime(time_for_percentiles);
     compare(name, "drover_add", [pause = idle](benchmark::State& state) {
       Dispatcher dispatcher({.slots = slots});
       const Job job = dispatcher.open();
       measure_start(state, pause, [&](auto body) { job.add(body); });
-    });
+    })->MinTime(time_for_percentiles);
   }
   for (const Shape& shape : shapes())
     compare(shape.name, "drover", [&](auto& state) { drover_graph(state, shape); });

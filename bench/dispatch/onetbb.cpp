@@ -90,7 +90,7 @@ const bool tbb_registered = [] {
     compare(name, "onetbb_enqueue", [pause = idle](benchmark::State& state) {
       tbb::task_arena arena(slots);
       measure_start(state, pause, [&](auto body) { arena.enqueue(body); });
-    });
+    })->MinTime(time_for_percentiles);
   }
   for (const Shape& shape : shapes()) {
     compare_tbb(shape.name, "flow_graph", shape.nodes(),

@@ -104,6 +104,7 @@ void measure_start(benchmark::State& state, std::chrono::microseconds idle, Subm
   }
   latencies.report(state);
 }
+inline constexpr double time_for_percentiles = 0.5;
 inline constexpr std::array<std::pair<const char*, std::chrono::microseconds>, 2> idle_times{
     {{"start/busy", std::chrono::microseconds(0)},
      {"start/after_1ms_idle", std::chrono::microseconds(1000)}}};

@@ -64,14 +64,20 @@ void record_waits(const Frame& frame, Instant start) {
   job.extras->waits.add(start - job.extras->submitted, frame.ran());
 }
 
+// Under the job's lock.
 void retry_later(JobCore& job, const TaskSpan& task) {
-  const Instant due = deadline_after(clock_now(), backoff_after(job.extras->backoff, task.failures));
-  job.engine.timers.at(due, [held = JobRef(job), task] {
+  const Instant now = clock_now();
+  std::vector<Timers::Key>& timers = job.extras->timers;
+  if (timers.size() > 2 * ++job.extras->backing_off) {
+    std::erase_if(timers, [&](Timers::Key key) { return key.first < now; });
+  }
+  const Instant due = deadline_after(now, backoff_after(job.extras->backoff, task.failures));
+  timers.push_back(job.engine.timers.at(due, [held = JobRef(job), task] {
     held->lock.lock();
     --held->extras->backing_off;
     held->ledger.release(task);
     conclude(*held);
-  });
+  }));
 }
 
 }  // namespace
@@ -192,7 +198,7 @@ inline void Runner::run_batch(Frame& frame) {
     end = clock_now();
     review_turn(end);
   }
-  if (engine.trace) engine.trace->record(frame, start, end, trouble.outcome);
+  if (engine.trace) engine.trace->record(frame, lane->quota_name, start, end, trouble.outcome);
   if (job.kind == JobCore::Kind::open) gathered_ = end - start < tuning::brief ? gathered_ + frame.ran() : 0;
 
   job.lock.lock();
@@ -254,13 +260,13 @@ void Runner::settle_trouble(Frame& frame, const TaskSpan& task, Trouble& trouble
   const Verdict verdict = job.ledger.end_attempt(task, trouble.outcome);
   const bool final = verdict.kind == Verdict::Kind::failed || verdict.kind == Verdict::Kind::cancelled;
   if (verdict.kind == Verdict::Kind::failed && !job.ensure_extras().error) job.extras->error = trouble.error;
-  if (verdict.kind == Verdict::Kind::delayed) ++job.extras->backing_off;
+  if (verdict.kind == Verdict::Kind::delayed) retry_later(job, verdict.again);
   if (final) block_followers(job, task.range);
 
   // Destructors are the user's code. The frame keeps the job from finishing meanwhile.
   job.lock.unlock();
   trouble.error = nullptr;
-  if (verdict.kind == Verdict::Kind::delayed) retry_later(job, verdict.again);
+
   const TaskCount skipped = final && job.source ? job.source->abandon(frame, task.range.begin) : 0;
   job.lock.lock();
 

@@ -427,7 +427,9 @@ Lane& Broker::lane_for(QuotaId quota, Priority priority) {
 void Broker::recycle_unused_lanes() {
   std::erase_if(lanes_by_key_, [&](const auto& keyed) {
     Lane& lane = *keyed.second;
-    if (lane.shards != 0 || lane.counted_as_wanting || tree_.held_slots(lane.id) != 0) return false;
+    if (lane.shards != 0 || lane.counted_as_wanting || tree_.held_slots(lane.id) != 0 || lane.queued() != 0) {
+      return false;
+    }
     lane.in_use = false;
     tree_.remove_lane(lane.id);
     return true;

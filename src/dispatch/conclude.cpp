@@ -95,6 +95,14 @@ void run_callbacks(JobCore& job) {
   }
 }
 
+// Locked before and after. The timers of a cancelled job would keep it until they are due.
+void cancel_back_off(JobCore& job) {
+  const std::vector<Timers::Key> timers = std::exchange(job.extras->timers, {});
+  job.lock.unlock();
+  for (const Timers::Key& timer : timers) job.engine.timers.cancel(timer);
+  job.lock.lock();
+}
+
 // The job is pinned and unlocked.
 void finish(JobCore& job, Worklist& further) {
   ThreadState& thread = this_thread_state();
@@ -102,6 +110,7 @@ void finish(JobCore& job, Worklist& further) {
   thread.ending = &ending;
   job.discard_bodies();
   job.lock.lock();
+  if (job.extras && !job.extras->timers.empty()) cancel_back_off(job);
   run_callbacks(job);
   thread.ending = ending.outer;
 
@@ -179,9 +188,7 @@ void conclude(JobCore& job, Route route) noexcept {
 
 void post_ticket(JobCore& job) {
   Broker& broker = job.engine.broker;
-  Inlet& inlet = *job.inlet.load(std::memory_order_acquire);
-  inlet.shard.push(inlet, job);
-  broker.announce(inlet.lane);
+  broker.announce(job.inlet.load(std::memory_order_acquire)->shard.push(job));
 }
 
 void pass_to_followers(JobEdges& edges, IndexRange range) {

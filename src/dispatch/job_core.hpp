@@ -14,6 +14,7 @@
 #include "dispatch/prefetch.hpp"
 #include "dispatch/spin.hpp"
 #include "dispatch/task_source.hpp"
+#include "dispatch/timers.hpp"
 #include "scheduler/each_gate.hpp"
 
 namespace drover::detail {
@@ -65,8 +66,8 @@ struct JobExtras {
   std::exception_ptr error;
   std::vector<std::function<void(const JobResult&)>> callbacks;
   std::unique_ptr<JobEdges> edges;
-  /// Of earlier priorities. Tickets may still be on their way through them.
-  std::vector<Inlet*> former_inlets;
+  /// Those of its back-off timers that may still be set.
+  std::vector<Timers::Key> timers;
   Instant submitted{};
   WaitHistogram waits;
   TaskCount left_backlog = 0;

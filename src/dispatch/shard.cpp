@@ -128,10 +128,8 @@ void Shard::reprioritize_and_lock(JobCore& job, Priority priority) {
     Inlet& inlet =
         known != inlets_.end() ? *known->second : job.engine.broker.link(*this, job.lane().quota, priority);
     if (known == inlets_.end()) remember(job.engine.broker, inlet);
-
-    std::vector<Inlet*>& former = job.ensure_extras().former_inlets;
-    former.push_back(job.inlet.load(std::memory_order_relaxed));
-    if (std::erase(former, &inlet) == 0) ++inlet.jobs;
+    ++inlet.jobs;
+    --job.inlet.load(std::memory_order_relaxed)->jobs;
     job.inlet.store(&inlet, std::memory_order_release);
     // The ticket that is out, if any, is in the old lane.
     job.listed.store(false, std::memory_order_relaxed);
@@ -170,8 +168,6 @@ inline void Shard::forget(JobCore& job) {
     totals_of(forgotten_, job.lane().quota).add(job);
   }
   --job.inlet.load(std::memory_order_relaxed)->jobs;
-  if (!job.extras) return;
-  for (Inlet* former : job.extras->former_inlets) --former->jobs;
 }
 
 std::uint64_t Shard::sweep_all(std::vector<JobRef>& live) {

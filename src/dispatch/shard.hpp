@@ -44,9 +44,12 @@ class alignas(cache_line) Shard {
   void sweep();
   /// Refuses a quota as `admit` would, while the caller still has its body or graph.
   void check_quota(Broker& broker, const JobSpec& spec);
-  void push(Inlet& inlet, JobCore& ticket) {
+  /// Returns the lane that it went to: the job's priority can't change meanwhile.
+  Lane& push(JobCore& ticket) {
     const std::scoped_lock lock(lock_);
+    Inlet& inlet = *ticket.inlet.load(std::memory_order_relaxed);
     inlet.push(&ticket);
+    return inlet.lane;
   }
   /// Moves one of its jobs to the lane of that priority, unless the job is ending. Returns with the job
   /// locked.

@@ -2,15 +2,22 @@
 
 namespace drover::detail {
 
-void Timers::at(Instant deadline, std::function<void()> action) {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (stopped_) return;
-    const auto added = due_.emplace(deadline, std::move(action));
-    if (added != due_.begin()) return;
-    changed_.store(1);
-  }
+Timers::Key Timers::at(Instant deadline, std::function<void()> action) {
+  std::unique_lock lock(mutex_);
+  const Key key{deadline, ++count_};
+  if (stopped_) return key;
+  const auto added = due_.emplace(key, std::move(action)).first;
+  if (added != due_.begin()) return key;
+  changed_.store(1);
+  lock.unlock();
   futex_wake(&changed_);
+  return key;
+}
+
+void Timers::cancel(Key key) {
+  decltype(due_)::node_type timer;
+  const std::scoped_lock lock(mutex_);
+  if (!stopped_) timer = due_.extract(key);
 }
 
 void Timers::stop() {
@@ -29,7 +36,7 @@ void Timers::run() {
   for (;;) {
     std::unique_lock lock(mutex_);
     if (stopped_) return;
-    const Instant deadline = due_.empty() ? Instant::max() : due_.begin()->first;
+    const Instant deadline = due_.empty() ? Instant::max() : due_.begin()->first.first;
     if (deadline <= clock_now()) {
       const auto timer = due_.extract(due_.begin());
       lock.unlock();

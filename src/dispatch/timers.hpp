@@ -10,13 +10,17 @@ namespace drover::detail {
 
 class Timers {
  public:
+  using Key = std::pair<Instant, std::uint64_t>;
+
   Timers() = default;
   Timers(const Timers&) = delete;
   Timers& operator=(const Timers&) = delete;
   ~Timers() { stop(); }
 
   /// `action` must be brief. It is called, and destroyed, under no lock.
-  void at(Instant deadline, std::function<void()> action);
+  Key at(Instant deadline, std::function<void()> action);
+  /// Does nothing if it is too late for that.
+  void cancel(Key key);
   /// Drops what is not yet due, and ends the thread.
   void stop();
 
@@ -24,7 +28,8 @@ class Timers {
   void run();
 
   Mutex mutex_;
-  std::multimap<Instant, std::function<void()>> due_;
+  std::map<Key, std::function<void()>> due_;
+  std::uint64_t count_ = 0;
   bool stopped_ = false;
   Futex changed_{0};  // set under the mutex by others; cleared under it by the thread
   Thread thread_{[this] { run(); }};

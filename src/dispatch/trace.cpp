@@ -51,11 +51,11 @@ std::string microseconds(Duration time) {
 
 }  // namespace
 
-void Trace::record(const Frame& frame, Instant start, Instant end, Outcome outcome) {
+void Trace::record(const Frame& frame, std::string_view quota, Instant start, Instant end, Outcome outcome) {
   if (frame.ran() == 0) return;
   const bool indexed = frame.job.kind != JobCore::Kind::open;
   Event event{.job = frame.job.name(),
-              .quota = frame.job.lane().quota_name,
+              .quota = quota,
               .thread = number_of_this_thread(),
               .attempt = frame.attempt,
               .tasks = frame.ran(),

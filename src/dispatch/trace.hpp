@@ -14,7 +14,7 @@ class Trace {
  public:
   explicit Trace(std::size_t capacity) : capacity_(capacity) {}
 
-  void record(const Frame& frame, Instant start, Instant end, Outcome outcome);
+  void record(const Frame& frame, std::string_view quota, Instant start, Instant end, Outcome outcome);
   void write(std::ostream& out);
 
  private:

@@ -161,7 +161,7 @@ TEST_F(Footprint, StaysFlatWithANewPriorityForEveryJob) {
   EXPECT_LE(recorded("bytes", heap_growth([&] { run(20'000); })), 256 * kibibyte);
 }
 
-TEST_F(Footprint, DISABLED_StaysFlatWhileOneJobKeepsChangingItsPriority) {
+TEST_F(Footprint, StaysFlatWhileOneJobKeepsChangingItsPriority) {
   const Job job = dispatcher.open();
   Priority priority = 0;
   const auto age = [&](int steps) {
@@ -171,7 +171,7 @@ TEST_F(Footprint, DISABLED_StaysFlatWhileOneJobKeepsChangingItsPriority) {
   EXPECT_LE(recorded("bytes", heap_growth([&] { age(10'000); })), 256 * kibibyte);
 }
 
-TEST_F(Footprint, DISABLED_StaysFlatWhenJobsAreCancelledWhileTheyBackOff) {
+TEST_F(Footprint, StaysFlatWhenJobsAreCancelledWhileTheyBackOff) {
   const auto run = [&](int rounds) {
     while (rounds-- != 0) {
       const Job job = dispatcher.submit({.tasks = 500, .retries = 1, .backoff = {.initial = 1h}}, failing);
