@@ -30,7 +30,12 @@ class Backlog {
     bool held_;
   };
 
-  explicit Backlog(std::uint64_t limit) : limit_(limit) {}
+  /// Is given the wait for room, to call when it has made ready for this thread to sleep.
+  using Sleeper = std::function<void(const std::function<void()>&)>;
+
+  explicit Backlog(
+      std::uint64_t limit, Sleeper sleeper = [](const auto& wait) { wait(); })
+      : limit_(limit), sleeper_(std::move(sleeper)) {}
 
   /// Without a bound nothing is counted, and `leave` must not be called.
   [[nodiscard]] bool bounded() const { return limit_ != unlimited; }
@@ -52,10 +57,15 @@ class Backlog {
       queued_.fetch_add(1);
       return true;
     }
+    sleeper_([this] { wait_and_enter(); });
+    return true;
+  }
+
+  void wait_and_enter() {
     for (;;) {
       // Announce, recheck, sleep. `leave` writes the count and then reads the announcement.
       const std::uint32_t round = round_.fetch_or(1) | 1;
-      if (try_enter()) return true;
+      if (try_enter()) return;
       futex_wait(round_, round);
     }
   }
@@ -68,6 +78,7 @@ class Backlog {
   }
 
   const std::uint64_t limit_;
+  const Sleeper sleeper_;
   alignas(cache_line) Atomic<std::uint64_t> queued_{0};
   // Odd while someone may sleep. It starts close to wrapping, so that ordinary use wraps it.
   Futex round_{std::uint32_t{0} - 10};

@@ -221,6 +221,13 @@ void Broker::release(Holder& holder) {
   dispatch(entry);
 }
 
+void Broker::lend(Holder& holder) {
+  Entry entry(*this);
+  ++holder.lane->loans;
+  take_back(entry, holder);
+  dispatch(entry);
+}
+
 // The holder's grant was dormant, and has been revoked.
 void Broker::revoked(Entry& entry, Holder& holder) {
   count_dormant(-1);
@@ -253,6 +260,7 @@ void Broker::reclaim(Holder& holder, Lane& lane) {
     Entry entry(*this);
     (lane.first_resumer != nullptr ? lane.last_resumer->next : lane.first_resumer) = &resumer;
     lane.last_resumer = &resumer;
+    if (holder.lane == nullptr) --lane.loans;
     recount(lane);
     tree_.advance(entry.now());
     tree_.want(lane.id);
@@ -427,7 +435,8 @@ Lane& Broker::lane_for(QuotaId quota, Priority priority) {
 void Broker::recycle_unused_lanes() {
   std::erase_if(lanes_by_key_, [&](const auto& keyed) {
     Lane& lane = *keyed.second;
-    if (lane.shards != 0 || lane.counted_as_wanting || tree_.held_slots(lane.id) != 0 || lane.queued() != 0) {
+    if (lane.shards != 0 || lane.loans != 0 || lane.counted_as_wanting || tree_.held_slots(lane.id) != 0 ||
+        lane.queued() != 0) {
       return false;
     }
     lane.in_use = false;

@@ -42,6 +42,8 @@ class Broker {
   /// hosted holder is idle from now on, and will find its next grant in its mailbox.
   [[nodiscard]] bool trade(Holder& holder);
   void release(Holder& holder);
+  /// As `release`, for a holder that will `reclaim` a slot of the same lane.
+  void lend(Holder& holder);
   /// For a guest: a slot of `lane`, or of any if that is null, that is free or whose worker still sleeps.
   [[nodiscard]] bool borrow(Holder& guest, Lane* lane);
   /// Gives back the holder's grant, if any, and sleeps until it has one for `lane`.

@@ -30,7 +30,7 @@ bool ClosureSource::add(const ClosureType& type, void* closure, WhenFull when_fu
   const std::size_t shard = shard_of_this_thread();
   Stream* stream = streams_[shard].load(std::memory_order_acquire);
   if (stream == nullptr) [[unlikely]]
-    stream = open_stream(shard, type);
+    stream = open_stream(shard);
   if (stream == nullptr) return refuse();
   Backlog::Place place(engine_->backlog, when_full);
   if (!place) return false;
@@ -46,6 +46,8 @@ bool ClosureSource::add(const ClosureType& type, void* closure, WhenFull when_fu
     if (!plain_) stamp(*stream->writer.segment());
     stream->writer.write(type, closure);
   } catch (...) {
+    // A segment that was made for one huge closure has room for more cells than a page can number.
+    stream->writer.close();
     stream->end_turn(before);
     throw;
   }
@@ -55,8 +57,8 @@ bool ClosureSource::add(const ClosureType& type, void* closure, WhenFull when_fu
   return true;
 }
 
-Segment& ClosureSource::new_segment(const Segment* before, const ClosureType& type) const {
-  Segment& segment = *Segment::create(job_.memory, before, type);
+Segment& ClosureSource::new_segment(const Segment* before, std::size_t room) const {
+  Segment& segment = *Segment::create(job_.memory, before, room);
   if (engine_->measure_waits) segment.filled_at.resize(segment.bytes / sizeof(Cell));
   return segment;
 }
@@ -65,7 +67,7 @@ void ClosureSource::extend(Stream& stream, const ClosureType& type) const {
   // Once a segment is often enough to keep a producer from feeding a drain for ever.
   engine_->check_not_closing();
   Segment& full = *stream.writer.segment();
-  Segment& fresh = new_segment(&full, type);
+  Segment& fresh = new_segment(&full, SegmentWriter::room_for(type));
   stream.writer = SegmentWriter(fresh);
   full.next.store(&fresh, std::memory_order_release);
 }
@@ -75,11 +77,11 @@ void ClosureSource::stamp(Segment& segment) {
     segment.filled_at[segment.filled.load(std::memory_order_relaxed)] = clock_now();
 }
 
-ClosureSource::Stream* ClosureSource::open_stream(std::size_t shard, const ClosureType& type) {
+ClosureSource::Stream* ClosureSource::open_stream(std::size_t shard) {
   const std::scoped_lock lock(job_.lock);
   if (job_.ledger.closed()) return nullptr;
   if (streams_[shard].load(std::memory_order_relaxed) == nullptr) {
-    Segment& first = new_segment(nullptr, type);
+    Segment& first = new_segment(nullptr, 0);
     const std::uint32_t page = open_page(first);
     auto* const stream = new Stream(first);
     stream->page = page;

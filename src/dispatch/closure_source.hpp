@@ -55,10 +55,10 @@ class ClosureSource final : public TaskSource {
     bool complete = false;
   };
 
-  [[nodiscard]] Segment& new_segment(const Segment* before, const ClosureType& type) const;
+  [[nodiscard]] Segment& new_segment(const Segment* before, std::size_t room) const;
   void extend(Stream& stream, const ClosureType& type) const;
   static void stamp(Segment& segment);
-  Stream* open_stream(std::size_t shard, const ClosureType& type);
+  Stream* open_stream(std::size_t shard);
   void tell_job(std::size_t shard);
   [[nodiscard]] bool refuse() const;
   void harvest(Stream& stream);

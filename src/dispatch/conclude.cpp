@@ -106,7 +106,7 @@ void cancel_back_off(JobCore& job) {
 // The job is pinned and unlocked.
 void finish(JobCore& job, Worklist& further) {
   ThreadState& thread = this_thread_state();
-  const Ending ending{.job = &job, .outer = thread.ending};
+  const Ending ending{.job = &job, .further = &further, .outer = thread.ending};
   thread.ending = &ending;
   job.discard_bodies();
   job.lock.lock();
@@ -186,6 +186,12 @@ void conclude(JobCore& job, Route route) noexcept {
   if (!further.empty()) conclude_all(further);
 }
 
+void conclude_postponed() noexcept {
+  for (const Ending* ending = this_thread_state().ending; ending != nullptr; ending = ending->outer) {
+    conclude_all(*ending->further);
+  }
+}
+
 void post_ticket(JobCore& job) {
   Broker& broker = job.engine.broker;
   broker.announce(job.inlet.load(std::memory_order_acquire)->shard.push(job));
@@ -226,6 +232,7 @@ void tie_to_prerequisites(JobCore& job, const JobSpec& spec) noexcept {
       block_rest(job, input);
     } else {
       prerequisite.ensure_edges().followers.push_back({JobRef(job), input});
+      watch_batches(prerequisite, *prerequisite.edges());
       job.edges()->after_each.emplace_back(prerequisite);
     }
   }

@@ -16,6 +16,9 @@ enum class Route : std::uint8_t {
 /// Unless the caller has a reference, pin or frame, the job may be gone afterwards.
 void conclude(JobCore& job, Route route = Route::nearest) noexcept;
 
+/// For a callback that is about to wait: concludes the jobs that were to follow it on this thread.
+void conclude_postponed() noexcept;
+
 /// Puts a ticket, for which the job is already pinned, in the job's lane.
 void post_ticket(JobCore& job);
 

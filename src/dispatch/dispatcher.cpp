@@ -80,9 +80,11 @@ Job Dispatcher::submit(const JobSpec& spec, Graph& graph, detail::WhenFull when_
 Job Dispatcher::open(const JobSpec& spec) { return detail::open_job(*engine_, spec); }
 
 void Dispatcher::join_branches(detail::Branch first, detail::Branch second) {
-  detail::Runner* const runner = detail::this_thread_state().runner;
+  detail::Runner* const runner = detail::runner_with_slot();
   if (runner != nullptr && &runner->engine == engine_.get()) return detail::join_on(*runner, first, second);
-  submit({.name = "join"}, [&] { join_branches(first, second); }).wait().rethrow();
+  const Job job = submit({.name = "join"}, [&] { join_branches(first, second); });
+  detail::wait_or_cancel(job);
+  job.wait().rethrow();
 }
 
 JobResult Dispatcher::wait() {

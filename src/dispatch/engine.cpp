@@ -22,8 +22,11 @@ bool change_jobs(const std::vector<JobRef>& jobs, Chosen chosen, Change change) 
 }
 
 bool moves_by_itself(const JobRef& job) {
-  const std::scoped_lock lock(job->lock);
-  return job->ending || (job->extras && job->extras->backing_off != 0 && job->ledger.may_run());
+  {
+    const std::scoped_lock lock(job->lock);
+    if (!job->ending) return job->extras && job->extras->backing_off != 0 && job->ledger.may_run();
+  }
+  return !job->engine.waits.holds_up(*job);
 }
 
 }  // namespace
@@ -31,10 +34,15 @@ bool moves_by_itself(const JobRef& job) {
 Engine::Engine(const DispatcherOptions& options)
     : memory(*options.memory),
       executor(options.executor.get()),
+      executor_while_running(options.executor),
       measure_waits(options.measure_waits),
       observes_batches(options.measure_waits || options.trace_events != 0U),
       trace(options.trace_events != 0U ? std::make_unique<Trace>(options.trace_events) : nullptr),
-      backlog(options.max_queued),
+      backlog(options.max_queued,
+              [this](const std::function<void()>& wait) {
+                const StandIn stand_in(*this, nullptr);
+                wait();
+              }),
       broker(options.slots, executor, timers),
       executor_owner_(options.executor) {}
 

@@ -40,6 +40,8 @@ struct Engine : std::enable_shared_from_this<Engine> {
   std::pmr::memory_resource& memory;
   /// Its owner is dropped at shutdown, after which it is not called.
   Executor* const executor;
+  /// For a waiter, which may still be on its way when shutdown ends.
+  const std::weak_ptr<Executor> executor_while_running;
   const unsigned cpus = usable_cpus();
   /// Without it a batch can't be robbed, so every batch is one task.
   const bool has_heavy_fence = enable_heavy_fence();

@@ -2,6 +2,7 @@
 
 #include "dispatch/runner.hpp"
 #include "dispatch/submission.hpp"
+#include "dispatch/waiting.hpp"
 
 namespace drover::detail {
 namespace {
@@ -18,9 +19,8 @@ bool share_oldest(Runner& runner) noexcept {
     const JobSpec spec{.name = runner.top() != nullptr ? runner.top()->job.name() : std::string(),
                        .quota = std::string(runner.lane->quota_name),
                        .priority = runner.lane->priority};
-    auto body = [&fork] { fork.run(); };
-    fork.job =
-        submit_array(runner.engine, spec, array_type<decltype(body)>, &body, WhenFull::wait, Origin::fork);
+    ForkBody body{&fork};
+    fork.job = submit_array(runner.engine, spec, array_type<ForkBody>, &body, WhenFull::wait, Origin::fork);
   } catch (const std::exception&) {
     return false;
   }
@@ -29,22 +29,11 @@ bool share_oldest(Runner& runner) noexcept {
   return true;
 }
 
-// The job points into this stack, so this returns only once it has finished.
-[[gnu::noinline]] void await(Fork& fork) noexcept {
-  try {
-    static_cast<void>(fork.job.wait());
-  } catch (const std::exception&) {
-    // The slot can't be lent, so the branch must not need it.
-    fork.job.cancel();
-    static_cast<void>(JobAccess::core(fork.job)->sleep_until_finished(Instant::max()));
-  }
-}
-
 }  // namespace
 
 void join_on(Runner& runner, Branch first, Branch second) {
   PendingForks& forks = runner.forks;
-  Fork later{.branch = second, .older = forks.newest};
+  Fork later{.branch = second, .parent = runner.top(), .older = forks.newest};
   (later.older != nullptr ? later.older->newer : forks.oldest) = &later;
   forks.newest = &later;
   // A lane that is wanted has asked for another slot in vain.
@@ -56,7 +45,7 @@ void join_on(Runner& runner, Branch first, Branch second) {
   Fork now{.branch = first};
   now.run();
   if (later.job) {
-    await(later);
+    wait_or_cancel(later.job);
   } else {
     forks.newest = later.older;
     (later.older != nullptr ? later.older->newer : forks.oldest) = nullptr;

@@ -9,9 +9,12 @@
 namespace drover::detail {
 
 class Runner;
+struct Frame;
 
 struct Fork {
   Branch branch;
+  /// The task that joins it, which can't end before it does.
+  const Frame* parent = nullptr;
   Fork* older = nullptr;
   Fork* newer = nullptr;
   Job job{};
@@ -27,6 +30,12 @@ struct Fork {
       error = std::current_exception();
     }
   }
+};
+
+/// The body of every job whose origin is a fork.
+struct ForkBody {
+  void operator()() const { fork->run(); }
+  Fork* fork;
 };
 
 /// The forks on one runner's stack that are not jobs yet. Only that runner's thread uses it.

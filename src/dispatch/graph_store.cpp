@@ -24,7 +24,7 @@ GraphStore::~GraphStore() {
 }
 
 void GraphStore::extend(const ClosureType& type) {
-  Segment* const fresh = Segment::create(memory_, writer_.segment(), type);
+  Segment* const fresh = Segment::create(memory_, writer_.segment(), SegmentWriter::room_for(type));
   if (first_ == nullptr) {
     first_ = fresh;
   } else {

@@ -98,6 +98,8 @@ struct Lane {
   bool in_use = false;
   bool counted_as_wanting = false;
   std::uint32_t shards = 0;
+  /// Tasks that have lent out a slot of it, and will come back for one.
+  std::uint32_t loans = 0;
   Resumer* first_resumer = nullptr;
   Resumer* last_resumer = nullptr;
 };

@@ -120,6 +120,8 @@ bool Runner::keep_distance() {
     return true;
   }
   hand_tickets_to_lane();
+  // That may have run a callback, which may have waited.
+  start_searching();
   broker.count_dormant(1);
   mailbox.nap(clock_now() + tuning::nap, needed);
   return false;

@@ -113,4 +113,10 @@ class Runner : public Holder {
   TaskCount gathered_ = 0;
 };
 
+/// The calling thread's runner, unless it has none or has lent its slot.
+inline Runner* runner_with_slot() {
+  Runner* const runner = this_thread_state().runner;
+  return runner != nullptr && runner->lane != nullptr ? runner : nullptr;
+}
+
 }  // namespace drover::detail

@@ -5,13 +5,13 @@
 
 namespace drover::detail {
 
-Segment* Segment::create(std::pmr::memory_resource& memory, const Segment* before, const ClosureType& type) {
+Segment* Segment::create(std::pmr::memory_resource& memory, const Segment* before, std::size_t room) {
   // Small at first, since a job may get one closure from each of many threads.
   constexpr std::size_t smallest = 256;
   constexpr std::size_t largest = sizeof(Cell) << cell_bits;
   constexpr std::size_t growth = 8;
   const std::size_t usual = before != nullptr ? std::min(before->bytes * growth, largest) : smallest;
-  const std::size_t bytes = std::max(usual, sizeof(Segment) + SegmentWriter::room_for(type));
+  const std::size_t bytes = std::max(usual, sizeof(Segment) + room);
   return ::new (memory.allocate(bytes, alignof(Segment))) Segment{.bytes = bytes, .filled_at = {}};
 }
 

@@ -17,8 +17,8 @@ struct alignas(cache_line) Segment {
   /// No segment has more cells.
   static constexpr std::size_t cell_bits = 10;
 
-  /// Each is larger than the one before, up to a limit, and has room for at least one closure of `type`.
-  static Segment* create(std::pmr::memory_resource& memory, const Segment* before, const ClosureType& type);
+  /// Each is larger than the one before, up to a limit, and has at least `room` bytes.
+  static Segment* create(std::pmr::memory_resource& memory, const Segment* before, std::size_t room);
   void destroy(std::pmr::memory_resource& memory);
   /// Runs the destructors of the closures that are left.
   void discard_closures();
@@ -66,6 +66,9 @@ class SegmentWriter {
     publish(type);
     return cell;
   }
+
+  /// Nothing more fits.
+  void close() { end_ = reinterpret_cast<std::byte*>(cell_); }
 
   [[nodiscard]] bool fits_words() const { return room() >= sizeof(Cell); }
   void write(const ClosureType& type, const Words& words) {

@@ -2,15 +2,19 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 namespace drover::detail {
 
+class JobRef;
 class Runner;
 struct JobCore;
 
 /// A job whose destructors and callbacks this thread is running.
 struct Ending {
   JobCore* job = nullptr;
+  /// Other jobs that this thread has changed, and concludes next.
+  std::vector<JobRef>* further = nullptr;
   const Ending* outer = nullptr;
 };
 

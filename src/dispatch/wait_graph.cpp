@@ -34,6 +34,13 @@ WaitGraph::Edge::~Edge() {
   graph_.by_awaited_.erase(entry);
 }
 
+bool WaitGraph::holds_up(const JobCore& job) {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::any_of(by_awaited_, [&](const auto& waiter) {
+    return std::ranges::count(waiter.second->held_up_, &job) != 0;
+  });
+}
+
 bool WaitGraph::closes_cycle(const Edge& edge) const {
   {
     const std::scoped_lock lock(edge.awaited_.lock);
@@ -55,6 +62,10 @@ bool WaitGraph::closes_cycle(const Edge& edge) const {
       for (JobCore* other : waiter->second->held_up_) add(*other);
     }
     const std::scoped_lock lock(job.lock);
+    if (job.origin == Origin::fork && !job.ending) {
+      const Frame* frame = static_cast<const ForkBody*>(job.body())->fork->parent;
+      for (; frame != nullptr; frame = frame->outer) add(frame->job);
+    }
     if (const JobEdges* const edges = job.edges()) {
       for (const JobRef& dependent : edges->dependents) add(*dependent);
       for (const JobEdges::Follower& follower : edges->followers) add(*follower.job);

@@ -35,6 +35,9 @@ class WaitGraph {
   /// Whether some waiter's job has finished and its quota is not shut, so that it is about to go on.
   [[nodiscard]] bool any_about_to_resume();
 
+  /// Whether a task or callback of that job sleeps in a wait with no end.
+  [[nodiscard]] bool holds_up(const JobCore& job);
+
  private:
   [[nodiscard]] bool closes_cycle(const Edge& edge) const;
 

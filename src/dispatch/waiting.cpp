@@ -12,10 +12,10 @@ namespace {
 // While it lives, a task's slot and quota are lent out.
 class Loan {
  public:
-  explicit Loan(Runner& runner) : runner_(runner), lane_(*runner.lane), stand_in_(runner.engine, &runner) {
+  explicit Loan(Runner& runner) : runner_(runner), lane_(*runner.lane) {
     share_all_forks(runner);
     runner.vacate();
-    runner.engine.broker.release(runner);
+    runner.engine.broker.lend(runner);
   }
   Loan(const Loan&) = delete;
   Loan& operator=(const Loan&) = delete;
@@ -24,7 +24,6 @@ class Loan {
  private:
   Runner& runner_;
   Lane& lane_;
-  StandIn stand_in_;
 };
 
 // `work(runner)` gets a runner for the calling thread, and returns whether it did anything.
@@ -36,12 +35,17 @@ bool as_guest(Engine& engine, Work work) {
     const Runner::Scope scope(guest);
     worked = work(guest);
   };
-  if (engine.executor != nullptr) {
-    engine.executor->join_in(run);
-  } else {
+  if (engine.executor == nullptr) {
     run();
+  } else if (const std::shared_ptr<Executor> executor = engine.executor_while_running.lock()) {
+    executor->join_in(run);
   }
   return worked;
+}
+
+bool is_executor_thread(const Engine& engine) {
+  const std::shared_ptr<Executor> executor = engine.executor_while_running.lock();
+  return executor && executor->owns_this_thread();
 }
 
 void help_with_job(Engine& engine, JobCore& job) {
@@ -50,8 +54,7 @@ void help_with_job(Engine& engine, JobCore& job) {
   job.lock.lock();
   Lane& lane = job.lane();
   const bool has_work = !job.ending && job.wants_slot();
-  // This thread may be in a callback, with this job's conclusion still ahead of it.
-  conclude(job);
+  job.lock.unlock();
   // Jobs that are queued ahead of it keep their turn.
   if (!has_work || lane.queued() > 1) return;
   as_guest(engine, [&](Runner& guest) {
@@ -99,8 +102,9 @@ bool wait_without_slot(Engine& engine, JobCore& job, Instant deadline) {
 
   Engine& own_engine = thread.runner != nullptr ? thread.runner->engine : *engine;
   const WaitGraph::Edge edge(own_engine.waits, job, deadline == no_deadline);
-  std::optional<Loan> loan;
-  if (thread.runner != nullptr && thread.runner->lane != nullptr) loan.emplace(*thread.runner);
+  if (runner_with_slot() == nullptr) return wait_without_slot(*engine, job, deadline);
+  const StandIn stand_in(own_engine, thread.runner);
+  const Loan loan(*thread.runner);
   return wait_without_slot(*engine, job, deadline);
 }
 
@@ -111,8 +115,21 @@ bool wait_for_job(JobCore& job, Instant deadline) {
   for (const Ending* ending = thread.ending; ending != nullptr; ending = ending->outer) {
     if (ending->job == &job) return true;
   }
+  if (thread.ending != nullptr) conclude_postponed();
   if (thread.runner != nullptr && deadline == no_deadline && thread.runner->run_awaited(job)) return true;
   return wait_slowly(job, deadline);
+}
+
+void wait_or_cancel(const Job& job) noexcept {
+  try {
+    static_cast<void>(job.wait());
+  } catch (const std::exception&) {
+    job.cancel();
+    // What has started has a thread of its own, but may need this slot.
+    std::optional<Loan> loan;
+    if (Runner* const runner = runner_with_slot(); runner != nullptr && !job.done()) loan.emplace(*runner);
+    static_cast<void>(JobAccess::core(job)->sleep_until_finished(no_deadline));
+  }
 }
 
 bool wait_for_all_jobs(Engine& engine, Instant deadline) {
@@ -151,7 +168,7 @@ StandIn::StandIn(Engine& engine, const Runner* runner)
     : engine_(engine),
       for_worker_(runner != nullptr && runner->kind == Holder::Kind::worker),
       for_host_(!for_worker_ && engine.executor != nullptr &&
-                (runner != nullptr || engine.executor->owns_this_thread())) {
+                (runner != nullptr || is_executor_thread(engine))) {
   if (for_worker_ || for_host_) engine.workers.begin_sleep(for_worker_);
   // A worker that stands in for a host thread needs others to stand in for it in turn.
   if (engine.executor != nullptr && (for_worker_ || for_host_)) engine.broker.add_blocked_hosts(1);

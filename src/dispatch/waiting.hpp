@@ -21,6 +21,9 @@ inline Instant deadline_in(Duration limit) {
 
 /// Returns whether the job's result is final.
 bool wait_for_job(JobCore& job, Instant deadline);
+/// For a job that points into the caller's stack: returns only once it has finished, by cancelling it if
+/// the wait is refused.
+void wait_or_cancel(const Job& job) noexcept;
 /// Returns whether, at some moment, no job was unfinished.
 bool wait_for_all_jobs(Engine& engine, Instant deadline);
 

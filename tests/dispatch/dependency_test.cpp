@@ -165,5 +165,22 @@ TEST(AfterEach, SkipsTheIndexesThatFailedInAnyPrerequisite) {
   EXPECT_EQ(finish(job), (Ended{.succeeded = 10, .skipped = 20}));
 }
 
+TEST(AfterEach, SubmittedInTheMiddleOfABatchHearsOfTheTasksBeforeASlowOne) {
+  constexpr TaskIndex slow = 5000;
+  Dispatcher dispatcher({.slots = 2});
+  Latch reached(1);
+  Latch followed(1);
+  const Job first = dispatcher.submit({.tasks = 2 * slow, .parallelism = 1}, [&](Task task) {
+    if (task.index() != slow) return;
+    reached.arrive();
+    followed.wait();
+  });
+  reached.wait();
+  const Job second = dispatcher.submit({.tasks = 2 * slow, .after_each = {first}}, [&](Task task) {
+    if (task.index() == slow - 1) followed.arrive();
+  });
+  EXPECT_EQ(finish(second), Ended{.succeeded = 2 * slow});
+}
+
 }  // namespace
 }  // namespace drover::test

@@ -1,5 +1,6 @@
 // Sleeping and waking: no work is left behind, waits nest, a wait that could never end is an error,
 // and back-pressure makes submitters wait.
+#include <array>
 #include <memory>
 
 #include "dispatch/support.hpp"
@@ -316,6 +317,90 @@ TEST(BackPressure, ReleasesABlockedProducerWhenItsJobIsCancelled) {
   EXPECT_FALSE(returned);
   open.cancel();
   EXPECT_TRUE(eventually([&] { return returned.load(); }));
+}
+
+TEST(NestedWait, ResumesUnderItsOwnQuotaThoughItsPriorityWasGivenUpMeanwhile) {
+  Dispatcher dispatcher({.slots = 2});
+  dispatcher.set_quota("own", {.slots = 1});
+  dispatcher.set_quota("other", {});
+  const Job gate = dispatcher.open();
+  Latch waiting(1);
+  std::string holder;
+  const Job sleeper = dispatcher.submit({.name = "sleeper", .quota = "own", .priority = 5}, [&] {
+    waiting.arrive();
+    gate.wait().rethrow();
+    holder = dispatcher.submit({.quota = "own"}, nothing).why().quota;
+  });
+  waiting.wait();
+  sleeper.set_priority(6);
+  for (Priority priority = 10; priority < 3000; ++priority) {
+    finish(dispatcher.submit({.quota = "other", .priority = priority}, nothing));
+  }
+  gate.close();
+  EXPECT_EQ(finish(sleeper), Ended{.succeeded = 1});
+  EXPECT_EQ(holder, "own");
+}
+
+TEST(NestedWait, InACallbackSeesJobsThatTheSameFailureSkips) {
+  Dispatcher dispatcher({.slots = 1});
+  const Job root = dispatcher.open();
+  const Job first = dispatcher.submit({.after = {root}}, never_run);
+  const Job second = dispatcher.submit({.after = {root}}, never_run);
+  const Job last = dispatcher.submit({.after = {second}}, never_run);
+  Ended seen;
+  first.on_done([&](const JobResult&) { seen = finish(last); });
+  root.cancel();
+  EXPECT_EQ(seen, Ended{.skipped = 1});
+}
+
+TEST(NestedWait, InACallbackForAnOpenJobIsEndedByADrain) {
+  Dispatcher dispatcher({.slots = 1});
+  const Job open = dispatcher.open();
+  Latch attached(1);
+  bool returned = false;
+  dispatcher.submit({}, [&] { attached.wait(); }).on_done([&](const JobResult&) {
+    returned = open.wait().ok();
+  });
+  attached.arrive();
+  dispatcher.shutdown();
+  EXPECT_TRUE(returned);
+}
+
+TEST(WaitCycle, ThroughAStolenBranchOfAJoinIsAnError) {
+  Dispatcher dispatcher({.slots = 2});
+  Latch known(1);
+  Latch stolen(1);
+  Job parent;
+  parent = dispatcher.submit({}, [&] {
+    known.wait();
+    dispatcher.join([&] { stolen.wait(); },
+                    [&] {
+                      stolen.arrive();
+                      parent.wait().rethrow();
+                    });
+  });
+  known.arrive();
+  EXPECT_EQ(finish(parent), Ended{.failed = 1});
+  EXPECT_THROW(parent.wait().rethrow(), Misuse);
+}
+
+TEST(BackPressure, RefusingAHugeClosureLeavesTheJobSound) {
+  constexpr TaskCount tasks = 10'000;
+  Dispatcher dispatcher({.slots = 1, .max_queued = tasks});
+  const Job filler = dispatcher.open();
+  filler.pause();
+  for (TaskCount task = 0; task < tasks; ++task) filler.add(never_run);
+  const Job job = dispatcher.open();
+  job.pause();
+  EXPECT_FALSE(job.try_add([huge = std::array<char, 200'000>{}] { ADD_FAILURE() << huge[0]; }));
+  filler.cancel();
+
+  std::vector<int> runs(tasks);
+  for (int& count : runs) job.add([&count] { ++count; });
+  job.resume();
+  job.close();
+  EXPECT_EQ(finish(job), Ended{.succeeded = tasks});
+  EXPECT_EQ(runs, std::vector<int>(tasks, 1));
 }
 
 }  // namespace

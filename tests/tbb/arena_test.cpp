@@ -197,5 +197,15 @@ TEST(ArenaThreads, AreAllTheThreadsThatRunBodies) {
   EXPECT_EQ(places, (std::set{0, 1, 2}));
 }
 
+TEST_P(InArena, ProducersThatFillTheArenaGetRoomUnderBackPressure) {
+  DispatcherOptions options = in_arena(arena);
+  options.max_queued = 2;
+  Dispatcher bounded(options);
+  const Job job = bounded.open();
+  arena.execute([&] { tbb::parallel_for(0, 500, [&](int) { job.add(nothing); }); });
+  job.close();
+  EXPECT_EQ(finish(job), Ended{.succeeded = 500});
+}
+
 }  // namespace
 }  // namespace drover::test
