@@ -148,8 +148,32 @@ void share_an_array(Dispatcher& dispatcher) {
 
 TEST(Stealing, TwoWorkersShareAnArray) { expect_holds_within(2, {.run = with_slots(2, share_an_array)}); }
 
+// One worker runs dry just as the other goes on to the last task of its batch.
+void rob_a_moving_owner(Dispatcher& dispatcher) {
+  Tasks tasks;
+  Latch latch;
+  set_exploring(false);
+  dispatcher.submit({}, [&] { latch.wait(); });
+  wait_until_idle();
+  const Job job = dispatcher.submit({.tasks = 3}, [&](Task task) {
+    if (task.index() == 1) latch.wait();
+    tasks.run(task.index());
+    // The way back to sleep has scenarios of its own.
+    if (tasks.count() == 3) set_exploring(false);
+  });
+  wait_until_idle();
+  latch.open();
+  set_exploring(true);
+  tasks.require_all_run(3);
+  require(job.done() && job.wait().succeeded == 3, "each task is counted once");
+}
+
+TEST(Stealing, AThiefAndTheOwnerGoForTheLastTaskOfABatch) {
+  expect_holds_always({.run = with_slots(2, rob_a_moving_owner)});
+}
+
 TEST(PlantedDoubleClaim, ByADroppedFenceInAForcedSteal) {
-  expect_caught({drop_fence, "rob"}, Claims::twice, {.run = with_slots(2, share_an_array)});
+  expect_caught({drop_fence, "rob"}, Claims::twice, {.run = with_slots(2, rob_a_moving_owner)});
 }
 
 TEST(Stealing, ATaskIsTakenFromBehindABlockedOne) {

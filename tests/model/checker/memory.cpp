@@ -75,7 +75,9 @@ Word::~Word() {
   // Whatever takes its place is written after these stores, so nobody can see them.
   for (ThreadId thread = 0; thread < host().shared.threads; ++thread) {
     Fiber& fiber = host().fiber(thread);
-    const auto gone = std::ranges::remove(fiber.pending(), this, &BufferedStore::word);
+    const std::span<BufferedStore> all = fiber.pending();
+    const auto is_own = [this](const BufferedStore& store) { return store.word == this; };
+    const std::span gone(std::remove_if(all.begin(), all.end(), is_own), all.end());
     std::ranges::fill(gone, BufferedStore{});
     fiber.buffered -= static_cast<unsigned>(gone.size());
   }
