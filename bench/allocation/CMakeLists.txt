@@ -1,0 +1,2 @@
+drover_add_benchmark(allocation ALSO_SYSTEM_ALLOCATOR SOURCES dispatcher.cpp LIBRARIES drover::drover)
+target_include_directories(bench_allocation_objects SYSTEM PRIVATE ${DROVER_CONCURRENTQUEUE_DIR})
