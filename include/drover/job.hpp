@@ -7,7 +7,6 @@
 #include <drover/wait_reason.hpp>
 
 #include <chrono>
-#include <cstring>
 #include <functional>
 #include <optional>
 #include <string>
@@ -49,9 +48,7 @@ class Job {
     using Closure = std::decay_t<F>;
     detail::Movable<F> movable = std::forward<F>(closure);
     if constexpr (detail::travels_as_words<Closure>) {
-      detail::Words words{};
-      if constexpr (!std::is_empty_v<Closure>)
-        std::memcpy(words.data(), std::addressof(movable), sizeof(Closure));
+      const detail::Words words = detail::words_of(movable);
       // Looked up here, since thread-local data costs a call in position-independent code.
       static thread_local const std::size_t shard = detail::shard_of_caller();
       return add_words(detail::closure_type<Closure>, words[0], words[1], words[2], shard);

@@ -119,6 +119,20 @@ template <class F>
 inline constexpr bool travels_as_words = fits_in_cell<F>&& std::is_trivially_copyable_v<F> &&
                                          sizeof(void*) == 8;
 
+// g++ warns of the padding in a closure, which is copied along and never read.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+template <class F>
+Words words_of(const F& closure) {
+  Words words{};
+  std::memcpy(words.data(), std::addressof(closure), sizeof(F));
+  return words;
+}
+#pragma GCC diagnostic pop
+
 template <class F>
 void call_closure(void* closure, Task task) {
   static_cast<void>(invoke_body(*std::launder(static_cast<F*>(closure)), task));
