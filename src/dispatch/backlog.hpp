@@ -12,10 +12,14 @@ class Backlog {
   /// Room for one piece of work, given up again unless that work is accepted.
   class Place {
    public:
-    Place(Backlog& backlog, WhenFull when_full)
+    /// A wait also ends, past the bound, once `is_awaited()`: the queued work can't go on without this.
+    template <class IsAwaited>
+    Place(Backlog& backlog, WhenFull when_full, IsAwaited is_awaited)
         : backlog_(backlog),
-          granted_(!backlog.bounded() || backlog.enter(when_full)),
+          granted_(!backlog.bounded() || backlog.try_enter() ||
+                   backlog.enter_when_full(when_full, is_awaited)),
           held_(granted_ && backlog.bounded()) {}
+    Place(Backlog& backlog, WhenFull when_full) : Place(backlog, when_full, [] { return false; }) {}
     Place(const Place&) = delete;
     Place& operator=(const Place&) = delete;
     ~Place() {
@@ -43,13 +47,15 @@ class Backlog {
   void leave(std::uint64_t count) {
     if (count == 0) return;
     queued_.fetch_sub(count);
+    wake_sleepers();
+  }
+  void wake_sleepers() {
     std::uint32_t round = round_.load();
     if ((round & 1) != 0 && round_.compare_exchange_strong(round, round + 1)) futex_wake(&round_);
   }
 
  private:
-  [[nodiscard]] bool enter(WhenFull when_full) {
-    if (try_enter()) return true;
+  [[nodiscard]] bool enter_when_full(WhenFull when_full, const std::function<bool()>& is_awaited) {
     if (when_full == WhenFull::refuse) return false;
     if (const ThreadState& thread = this_thread_state();
         thread.runner != nullptr || thread.ending != nullptr) {
@@ -57,15 +63,16 @@ class Backlog {
       queued_.fetch_add(1);
       return true;
     }
-    sleeper_([this] { wait_and_enter(); });
+    sleeper_([&] { wait_and_enter(is_awaited); });
     return true;
   }
 
-  void wait_and_enter() {
+  void wait_and_enter(const std::function<bool()>& is_awaited) {
     for (;;) {
       // Announce, recheck, sleep. `leave` writes the count and then reads the announcement.
       const std::uint32_t round = round_.fetch_or(1) | 1;
       if (try_enter()) return;
+      if (is_awaited()) return void(queued_.fetch_add(1));
       futex_wait(round_, round);
     }
   }

@@ -32,7 +32,7 @@ bool ClosureSource::add(const ClosureType& type, void* closure, WhenFull when_fu
   if (stream == nullptr) [[unlikely]]
     stream = open_stream(shard);
   if (stream == nullptr) return refuse();
-  Backlog::Place place(engine_->backlog, when_full);
+  Backlog::Place place(engine_->backlog, when_full, [this] { return is_awaited(); });
   if (!place) return false;
 
   const Stream::State before = stream->take_turn();
@@ -88,6 +88,14 @@ ClosureSource::Stream* ClosureSource::open_stream(std::size_t shard) {
     streams_[shard].store(stream, std::memory_order_release);
   }
   return streams_[shard].load(std::memory_order_relaxed);
+}
+
+// Jobs that come after this one may have filled the backlog, so it can always have one closure queued.
+bool ClosureSource::is_awaited() const {
+  const std::scoped_lock lock(job_.lock);
+  if (job_.ledger.closed()) return true;
+  const Progress progress = job_.progress();
+  return job_.edges() != nullptr && !job_.edges()->dependents.empty() && progress.done() == progress.total;
 }
 
 void ClosureSource::tell_job(std::size_t shard) {

@@ -59,6 +59,7 @@ class ClosureSource final : public TaskSource {
   void extend(Stream& stream, const ClosureType& type) const;
   static void stamp(Segment& segment);
   Stream* open_stream(std::size_t shard);
+  [[nodiscard]] bool is_awaited() const;
   void tell_job(std::size_t shard);
   [[nodiscard]] bool refuse() const;
   void harvest(Stream& stream);

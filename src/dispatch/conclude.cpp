@@ -218,6 +218,7 @@ void tie_to_prerequisites(JobCore& job, const JobSpec& spec) noexcept {
     } else {
       prerequisite.ensure_edges().dependents.emplace_back(job);
       job.ensure_edges().after.emplace_back(prerequisite);
+      if (job.engine.backlog.bounded()) job.engine.backlog.wake_sleepers();
     }
   }
   for (std::size_t input = 0; input < spec.after_each.size(); ++input) {

@@ -403,5 +403,15 @@ TEST(BackPressure, RefusingAHugeClosureLeavesTheJobSound) {
   EXPECT_EQ(runs, std::vector<int>(tasks, 1));
 }
 
+TEST(BackPressure, JobsAfterAnOpenJobDoNotKeepItsClosuresOut) {
+  Dispatcher dispatcher({.slots = 2, .max_queued = 1});
+  const Job open = dispatcher.open();
+  const Job last = dispatcher.submit({.after = {open}}, nothing);
+  for (int task = 0; task < 100; ++task) open.add(nothing);
+  open.close();
+  EXPECT_EQ(finish(open), Ended{.succeeded = 100});
+  EXPECT_EQ(finish(last), Ended{.succeeded = 1});
+}
+
 }  // namespace
 }  // namespace drover::test
