@@ -107,7 +107,7 @@ class RunDriver {
       commit_at_ = std::min(commit_at_, now_ + time_to_commit);
     if (now_ >= commit_at_ || (work_is_over() && commit_at_ != Instant::max())) commit();
     print();
-    const bool printed = (console_.idle() && !has_more_in_order_) || now_ >= give_up_printing_at();
+    const bool printed = (console_.idle() && !has_work_put_off_) || now_ >= give_up_printing_at();
     return !(work_is_over() && !agent_ && printed);
   }
 
@@ -155,9 +155,12 @@ class RunDriver {
 
   void print() {
     if (console_.backlog() < backlog_that_pauses) {
-      has_more_in_order_ = output_.print_in_order(session_.plan.workload().jobs.size(), [&](std::size_t job) {
+      has_work_put_off_ = output_.print_in_order(session_.plan.workload().jobs.size(), [&](std::size_t job) {
         return is_stuck_ || jobs_.has_ended(static_cast<JobPosition>(job));
       });
+    } else {
+      // This turn has neither started tasks nor looked for ordered output, and the write may end the pause.
+      has_work_put_off_ = true;
     }
     if (!console_.idle()) {
       record_.log().flush();
@@ -183,9 +186,9 @@ class RunDriver {
   }
 
   [[nodiscard]] Instant next_deadline() const {
-    const bool can_print_more = has_more_in_order_ && console_.backlog() < backlog_that_pauses;
+    const bool can_catch_up = has_work_put_off_ && console_.backlog() < backlog_that_pauses;
     // An abort while printing leaves changes that this turn has not seen.
-    if (can_print_more || (jobs_.has_changes() && commit_at_ == Instant::max())) return now_;
+    if (can_catch_up || (jobs_.has_changes() && commit_at_ == Instant::max())) return now_;
     const bool waits_for_lock = !agent_ && state_ == RunState::running && !work_is_over();
     return std::min({commit_at_, give_up_printing_at(), jobs_.next_arrival().value_or(Instant::max()),
                      may_start_tasks() ? session_.plan.scheduler().next_deadline().value_or(Instant::max())
@@ -328,7 +331,7 @@ class RunDriver {
   bool all_cancelled_ = false;
   bool is_stuck_ = false;
   bool agent_is_finishing_ = false;
-  bool has_more_in_order_ = false;
+  bool has_work_put_off_ = false;
   Instant commit_at_ = Instant::max();
   Instant draw_at_ = now_ + time_between_bars;
   Instant last_read_at_{};

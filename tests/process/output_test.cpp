@@ -79,6 +79,28 @@ TEST_F(Printing, AReaderThatStallsHoldsUpNeitherTheRecordNorAnInterrupt) {
   EXPECT_EQ(run.wait().status, 130);
 }
 
+TEST_F(Printing, ARunThatAStalledReaderPausedGoesOnToItsEnd) {
+  // The reader's pipe is made large enough to take the whole backlog in one turn.
+  write("reader", R"(
+import fcntl, os, sys
+os.system("await go")
+fcntl.fcntl(0, fcntl.F_SETPIPE_SZ, 1 << 20)
+print(sum(line == "x\n" for line in sys.stdin))
+)");
+  for (const std::string order : {"--group", "--keep-order"}) {
+    sh("rm -rf run go");
+    Background run =
+        start("{ head -c 65535 /dev/zero; echo; timeout 60 drover run --dir run -j1 --tasks 40000 " + order +
+              " --persistent --shell -- 'while read -r x; do echo x; done'; } | python3 reader");
+    ASSERT_TRUE(
+        record_shows([](const Progress& tasks) { return tasks.succeeded >= 16384 && tasks.running == 0; }));
+    write("go", "");
+    const Finished finished = run.wait();
+    EXPECT_EQ(finished.status, 0) << order;
+    EXPECT_EQ(finished.output, "40000\n") << order;
+  }
+}
+
 TEST_F(Printing, TheBarIsDrawnOnATerminalOnly) {
   const std::string command = "drover run -j1 --tasks 3 -- sleep 0.15";
   const Finished terminal = sh("python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' " + command);
