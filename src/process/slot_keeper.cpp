@@ -238,7 +238,8 @@ class SlotKeeper {
   }
 
   void interrupt(Outcome outcome, std::string_view note = "") {
-    if (undecided()) {
+    // What lingers after the command, such as the gzip in `cmd > >(gzip)`, is cut short too.
+    if (undecided() || (task_ && !task_->verdict && !tree_.left_processes())) {
       task_->verdict = outcome;
       task_->note = note;
     }

@@ -72,6 +72,19 @@ TEST_F(Ending, ATaskThatExitsWithZeroOnTermHasNotSucceeded) {
   EXPECT_THAT(outcomes(), ElementsAre("main 0 cancelled"));
 }
 
+TEST_F(Ending, ATaskWhoseLingeringHelperIsCancelledHasNotSucceeded) {
+  // The keeper is held until the cancel is on its way, so the time to linger can't run out first.
+  Background run = start(
+      "exec drover run --dir run --tasks 1 --shell -- "
+      "'sleep 100 & echo $PPID >keeper; echo $$ >leader; touch up; kill -STOP $PPID'");
+  ASSERT_TRUE(appears("up"));
+  const std::string leader = "/proc/" + lines_of(read("leader")).at(0) + "/stat";
+  EXPECT_TRUE(eventually([&] { return read_file(leader).find(") Z") != std::string::npos; }));
+  EXPECT_EQ(sh("drover cancel run; kill -CONT $(cat keeper)").status, 0);
+  EXPECT_EQ(run.wait().status, 1);
+  EXPECT_THAT(outcomes(), ElementsAre("main 0 cancelled"));
+}
+
 TEST_F(Ending, KillingDroversWholeGroupEndsTheWholeTree) {
   Background run = start_tree();
   ASSERT_TRUE(appears("up"));
