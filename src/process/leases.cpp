@@ -187,13 +187,15 @@ void Leases::take_ended(Lease& lease, protocol::Ended ended, AgentLink& agent, I
   Pace& pace = paces_[lease.job];
   pace.usual += (ended.end - ended.start - pace.usual) /
                 static_cast<Duration::rep>(std::min<TaskCount>(++pace.samples, 16));
-  end_attempt(lease, ended.outcome, &agent, now);
+  const Retry retry =
+      ended.may_retry ? retry_rule(jobs_.spec(lease.job), ended.outcome, attempt.exit_code) : Retry::never;
+  end_attempt(lease, ended.outcome, retry, &agent, now);
 }
 
 void Leases::lose(Lease& lease, AgentLink* agent, Instant now) {
   take_back_unstarted(lease, now);
   lease.row.attempt.end = std::max(lease.row.attempt.start, now);
-  end_attempt(lease, Outcome::lost, agent, now);
+  end_attempt(lease, Outcome::lost, Retry::if_any_left, agent, now);
 }
 
 void Leases::lose_all(Instant now) {
@@ -202,9 +204,8 @@ void Leases::lose_all(Instant now) {
   }
 }
 
-void Leases::end_attempt(Lease& lease, Outcome outcome, AgentLink* agent, Instant now) {
+void Leases::end_attempt(Lease& lease, Outcome outcome, Retry retry, AgentLink* agent, Instant now) {
   AttemptRow& row = lease.row;
-  const Retry retry = retry_rule(jobs_.spec(lease.job), outcome, row.attempt.exit_code);
   row.attempt.outcome =
       scheduler_.report(lease.placement, {row.task, row.task + 1}, outcome, now, retry).value();
   jobs_.touch(lease.job);

@@ -67,7 +67,7 @@ class Leases {
   void take_back_unstarted(Lease& lease, Instant now);
   void take_ended(Lease& lease, protocol::Ended ended, AgentLink& agent, Instant now);
   void lose(Lease& lease, AgentLink* agent, Instant now);
-  void end_attempt(Lease& lease, Outcome outcome, AgentLink* agent, Instant now);
+  void end_attempt(Lease& lease, Outcome outcome, Retry retry, AgentLink* agent, Instant now);
   void begin_attempt(Lease& lease, Instant start);
   void mark_changed(Lease& lease);
 

@@ -149,9 +149,10 @@ struct Ended {
   Duration cpu{};
   std::uint64_t peak_bytes = 0;
   std::string note{};
+  bool may_retry = true;
   static auto fields(auto& self) {
     return std::tie(self.task, self.outcome, self.exited, self.exit_code, self.signal, self.start, self.end,
-                    self.cpu, self.peak_bytes, self.note);
+                    self.cpu, self.peak_bytes, self.note, self.may_retry);
   }
 };
 

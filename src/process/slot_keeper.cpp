@@ -65,6 +65,7 @@ class SlotKeeper {
     /// Set when the keeper, and not the task's own exit status, decides how it ends.
     std::optional<Outcome> verdict{};
     std::string_view note{};
+    bool may_retry = true;
   };
 
   [[nodiscard]] bool persistent() const { return setting_.start().persistent; }
@@ -263,22 +264,37 @@ class SlotKeeper {
   std::size_t read_output() {
     const std::string_view bytes = pipes_.output.read(buffer_);
     send_output(false, bytes);
-    if (!persistent() || worker_outdated_ || phase_ != Phase::serving) return bytes.size();
+    if (phase_ == Phase::abandoned || (task_ && !persistent())) return bytes.size();
     const std::size_t newline = bytes.find('\n');
     if (!task_) {
-      // It would pass for the answer to the next task, and every answer after that would be off by one.
-      if (!tree_.ending()) notify("a worker wrote output that answers no task, and was replaced");
-      tree_.end_at(now_);
+      refuse_stray_output();
     } else if (newline != std::string_view::npos && !task_->verdict) {
       if (line_written_ != line_.size() || pipes_.input.unread_bytes() != 0) {
-        interrupt(Outcome::failed, "the worker wrote a line before it had read its task");
+        refuse_answer("the worker wrote a line before it had read its task");
       } else if (newline + 1 != bytes.size()) {
-        interrupt(Outcome::failed, "the worker answered with more than one line");
+        refuse_answer("the worker answered with more than one line");
       } else {
         end_answered();
       }
     }
     return bytes.size();
+  }
+
+  /// This may be the true answer to the last task, and then some other line was taken for an answer.
+  void refuse_stray_output() {
+    tree_.end_at(now_);
+    if (std::exchange(refused_stray_output_, true)) return;
+    channel_->send(
+        address_,
+        protocol::Fault{
+            .text = "a worker wrote output that answers no task, so its answers may have gone to the wrong "
+                    "tasks; have it write all else to standard error, and start a new run"});
+  }
+
+  void refuse_answer(std::string_view note) {
+    // The worker's earlier answers are in doubt too, which a retry that succeeded would hide.
+    task_->may_retry = !worker_answered_;
+    interrupt(Outcome::failed, note);
   }
 
   void send_output(bool is_error_stream, std::string_view bytes) {
@@ -351,6 +367,7 @@ class SlotKeeper {
     ended.start = task_->start.time_since_epoch();
     ended.end = now_.time_since_epoch();
     ended.note = task_->note;
+    ended.may_retry = task_->may_retry;
     channel_->send(address_, ended);
     task_.reset();
   }
@@ -384,6 +401,7 @@ class SlotKeeper {
   bool worker_outdated_ = false;
   bool worker_answered_ = false;
   bool warned_of_silence_ = false;
+  bool refused_stray_output_ = false;
 };
 
 }  // namespace

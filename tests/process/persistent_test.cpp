@@ -58,6 +58,33 @@ TEST_F(Persistent, ABannerIsNotTakenForAnAnswer) {
   EXPECT_THAT(outcomes(), ElementsAre("main 0 failed"));
 }
 
+TEST_F(Persistent, AnAnswerLeftOverAtTheEndFailsTheRun) {
+  const Finished run =
+      sh("drover run --dir run -j1 --tasks 3 --persistent --shell -- "
+         "'last=banner; while read -r x; do echo $last; last=$x; done; echo $last'");
+  EXPECT_EQ(run.status, 1);
+  EXPECT_THAT(run.error, HasSubstr("answers no task"));
+  EXPECT_EQ(record().status().state, RunState::aborted);
+}
+
+TEST_F(Persistent, AnAnswerLeftOverWhenTheSlotChangesJobFailsTheRun) {
+  write("w.yaml", R"(
+jobs:
+  - {name: first, persistent: true, command: 'read x; echo banner; read y; echo $x'}
+  - {name: second, after: [first], command: 'true'}
+)");
+  const Finished run = sh("drover run -j1 w.yaml");
+  EXPECT_EQ(run.status, 1);
+  EXPECT_THAT(run.error, HasSubstr("answers no task"));
+}
+
+TEST_F(Persistent, ARetryDoesNotHideThatAWorkerWasOutOfStep) {
+  const Finished run =
+      run_workers("-j1 --retries 1", "[ $x = 7 ] && mkdir once && { printf 'a\\nb\\n'; continue; }");
+  EXPECT_EQ(run.status, 1);
+  EXPECT_THAT(misfortunes(), ElementsAre("main 7 failed"));
+}
+
 TEST_F(Persistent, AnInputWithANewlineFailsAlone) {
   const Finished run = sh("printf 'a\\0b\\nc\\0d\\0' | drover run --dir run -0 -k --persistent -- cat");
   EXPECT_EQ(run.output, "a\nd\n");
