@@ -61,7 +61,7 @@ void Leases::open(const Placement& placement, Channel& agent, Instant now) {
   lease.address = {.slot = slot, .lease = ++last_lease_};
   lease.placement = placement.id;
   lease.row.job = lease.job = plan_.position_of(placement.job);
-  lease.takes_more = queues_ahead_;
+  lease.takes_more = queues_ahead_ && placement.tasks.begin >= paces_[lease.job].suspects_end;
   protocol::Start start = start_of(lease.job);
   lease.row.attempt.nodes = nodes_.describe(placement, start);
   lease.row.attempt.slots = placement.slots;
@@ -116,8 +116,11 @@ void Leases::queue_ahead(Lease& lease, Channel& agent, Instant now) {
                 most_queued_tasks, most_queued_input_bytes / pace.longest_input});
   // Topping up at three quarters keeps the messages few.
   if (lease.sent_tasks * 4 > wanted * 3) return;
-  if (const auto more = scheduler_.follow_on(lease.placement, wanted - lease.sent_tasks, now))
-    send(lease, *more, agent);
+  const auto more = scheduler_.follow_on(lease.placement, wanted - lease.sent_tasks, now);
+  if (!more) return;
+  if (more->tasks.begin >= pace.suspects_end) return send(lease, *more, agent);
+  scheduler_.give_back(lease.placement, more->tasks.begin, now);
+  lease.takes_more = false;
 }
 
 void Leases::follow_events(AgentLink* agent) {
@@ -193,6 +196,10 @@ void Leases::take_ended(Lease& lease, protocol::Ended ended, AgentLink& agent, I
 }
 
 void Leases::lose(Lease& lease, AgentLink* agent, Instant now) {
+  // Reports may have died with the keeper, so any task that was sent could be the cause. The first is charged
+  // this once, and from now on each of them runs alone.
+  TaskIndex& suspects_end = paces_[lease.job].suspects_end;
+  for (const Placement& sent : lease.sent) suspects_end = std::max(suspects_end, sent.tasks.end);
   take_back_unstarted(lease, now);
   lease.row.attempt.end = std::max(lease.row.attempt.start, now);
   end_attempt(lease, Outcome::lost, Retry::if_any_left, agent, now);

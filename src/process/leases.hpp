@@ -56,6 +56,8 @@ class Leases {
     Duration usual{};
     TaskCount samples = 0;
     std::size_t longest_input = 1;
+    /// Tasks below this may have been on a slot that was lost, and share a lease with no other.
+    TaskIndex suspects_end = 0;
   };
 
   /// The lowest free one, unless another has a worker of this job.

@@ -40,6 +40,17 @@ TEST_F(Persistent, AWorkerThatHangsIsReplacedAndOnlyItsTaskIsCharged) {
   EXPECT_THAT(misfortunes(), ElementsAre("main 200 timeout"));
 }
 
+TEST_F(Persistent, ATaskThatKillsItsKeeperTakesNoQueuedTaskWithIt) {
+  for (const char* slots : {"-j1", "-j2"}) {
+    sh("rm -rf run");
+    const Finished run = run_workers(slots, "[ $x = 200 ] && { kill -9 $PPID; sleep 100; }");
+    EXPECT_EQ(run.output, sh("seq 0 299 | grep -vx 200").output) << slots;
+    EXPECT_EQ(record().status().tasks.failed, 1U) << slots;
+    // The guilty task three times, and at most one other once.
+    EXPECT_LE(misfortunes().size(), 4U) << slots;
+  }
+}
+
 TEST_F(Persistent, AWorkerThatLeavesBetweenTasksCostsNoTaskAnything) {
   const Finished run = sh("seq 20 | drover run --dir run -j1 --persistent --shell -- 'read x; echo $x'");
   EXPECT_EQ(run.output, sh("seq 20").output);
