@@ -15,6 +15,7 @@ target_sources(drover_batch PRIVATE
   run.cpp
   run_driver.cpp
   run_jobs.cpp
+  shell_scanner.cpp
   slot_keeper.cpp
   task_setting.cpp
   topology.cpp

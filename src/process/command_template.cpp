@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <array>
 
+#include "process/shell_scanner.hpp"
+
 namespace drover::detail {
 namespace {
 
@@ -64,86 +66,9 @@ void append_placeholder(std::string& word, Placeholder placeholder, const Templa
   }
 }
 
-/// Follows a script's quoting, to write a variable so that it expands to exactly one word where it stands.
-/// A script that misleads it can get an input split into words, but never run.
-class ShellQuoting {
- public:
-  /// Consumes and returns the next character, or the few that belong together.
-  std::string_view take(std::string_view& script) {
-    const std::string_view token = script.substr(0, step(script));
-    script.remove_prefix(token.size());
-    at_word_start_ = token == " " || token == "\t" || token == "\n" || token == ";";
-    return token;
-  }
-
-  void continue_word() { at_word_start_ = false; }
-
-  [[nodiscard]] std::string reference(const std::string& variable) const {
-    // Some shells evaluate a variable's text as code inside arithmetic.
-    if (inside(Context::arithmetic) || in_here_document_) {
-      throw InvalidRequest(
-          "an input can't stand in shell arithmetic or after a here-document; assign it first, as in x={}");
-    }
-    std::string expansion = "${" + variable + "}";
-    if (open_.back() == Context::double_quotes) return expansion;
-    if (open_.back() == Context::single_quotes) return "'\"" + expansion + "\"'";
-    return '"' + expansion + '"';
-  }
-
- private:
-  enum class Context : std::uint8_t {
-    script,
-    parentheses,
-    backquotes,
-    arithmetic,
-    single_quotes,
-    double_quotes
-  };
-
-  [[nodiscard]] bool inside(Context context) const { return std::ranges::count(open_, context) != 0; }
-  std::size_t enter(Context context, std::size_t length) {
-    open_.push_back(context);
-    return length;
-  }
-  std::size_t leave(std::size_t length) {
-    open_.pop_back();
-    return length;
-  }
-  std::size_t toggle(Context context) { return open_.back() == context ? leave(1) : enter(context, 1); }
-
-  std::size_t step(std::string_view rest) {
-    if (open_.back() == Context::single_quotes) return rest.starts_with('\'') ? leave(1) : 1;
-    // ${#} and ${index} are the shell's own.
-    if (rest.starts_with('\\') || rest.starts_with("${")) return 2;
-    if (rest.starts_with("$((")) return enter(Context::arithmetic, 3);
-    if (rest.starts_with("$(")) return enter(Context::parentheses, 2);
-    if (rest.starts_with('`')) return toggle(Context::backquotes);
-    if (rest.starts_with('"')) return toggle(Context::double_quotes);
-    return open_.back() == Context::double_quotes ? 1 : step_unquoted(rest);
-  }
-
-  std::size_t step_unquoted(std::string_view rest) {
-    if (rest.starts_with('\'')) return enter(Context::single_quotes, 1);
-    if (rest.starts_with("((") && !inside(Context::arithmetic)) return enter(Context::arithmetic, 2);
-    if (rest.starts_with('(')) return enter(Context::parentheses, 1);
-    if (rest.starts_with(')') && open_.back() == Context::parentheses) return leave(1);
-    if (rest.starts_with("))") && open_.back() == Context::arithmetic) return leave(2);
-    if (rest.starts_with('#') && at_word_start_) return rest.find('\n');
-    if (rest.starts_with("<<<")) return 3;
-    if (rest.starts_with("<<") && !inside(Context::arithmetic)) here_document_follows_ = true;
-    if (rest.starts_with('\n')) in_here_document_ = here_document_follows_;
-    return 1;
-  }
-
-  std::vector<Context> open_{Context::script};
-  bool at_word_start_ = true;
-  bool here_document_follows_ = false;
-  bool in_here_document_ = false;
-};
-
 std::string with_input_last(std::string_view script) {
   script = script.substr(0, script.find_last_not_of(" \t\n") + 1);
-  if (script.empty() || std::string_view(";&|(").find(script.back()) != std::string_view::npos) {
+  if (next_word_is_a_command(script)) {
     throw InvalidRequest(
         "an input at the end of this script would be run as a command; put {} where it belongs");
   }
@@ -201,25 +126,26 @@ CommandTemplate::Word CommandTemplate::parse_word(std::string_view text) {
 void CommandTemplate::parse_script(std::string_view script) {
   Word body(1);
   std::vector<Placeholder> passed;
-  ShellQuoting quoting;
+  ShellScanner scanner;
   const auto variable = [](std::size_t position) { return "drover_" + std::to_string(position + 1); };
   while (!script.empty()) {
     const std::optional<Placeholder> placeholder = take_placeholder(script);
     if (!placeholder) {
-      body.back().text += quoting.take(script);
+      body.back().text += scanner.take(script);
       continue;
     }
-    quoting.continue_word();
+    scanner.continue_word();
     if (comes_from_input(*placeholder)) {
       const auto position =
           static_cast<std::size_t>(std::ranges::find(passed, *placeholder) - passed.begin());
       if (position == passed.size()) passed.push_back(*placeholder);
-      body.back().text += quoting.reference(variable(position));
+      body.back().text += scanner.reference(variable(position));
     } else {
       body.back().placeholder = placeholder;
       body.emplace_back();
     }
   }
+  scanner.check_variables();
   // The inputs arrive as arguments, and move to variables because a function or `shift` would change those.
   std::string prologue;
   for (std::size_t position = 0; position < passed.size(); ++position) {

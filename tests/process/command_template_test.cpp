@@ -56,6 +56,31 @@ TEST(CommandTemplate, RefusesAScriptInWhichAnInputCouldBeRun) {
   }
 }
 
+TEST(CommandTemplate, RefusesToAppendAnInputWhereItWouldBeTheProgram) {
+  for (const char* script :
+       {"cd d; X=1", "X='a b' Y=$(c d) Z=${e:-f g}", "!", "true && ! X=1", "true\nX=1", "time", "true; >out",
+        "X=1 2>&1", "true &>/dev/null", "X=1 \\\n Y=2", " ", "("}) {
+    EXPECT_THROW(expanded({script}, "x", {.shell = true, .has_input = true}), InvalidRequest) << script;
+  }
+}
+
+TEST(CommandTemplate, RefusesAnInputThatBashWouldEvaluate) {
+  for (const char* script : {"[[ {} -gt 1 ]]", "true&&[[ 1 -lt \"{}\" ]]", "echo $[ {} ]",
+                             "echo \"$[a[1]+{}]\"", "echo ${a[{}]}", "echo \"${#a[{}]}\"", "echo ${a:0:{}}",
+                             "a[{}]=1", "x={}; echo $((x+1))", "x=\"{/}\"; [[ ${x} -gt 1 ]]"}) {
+    EXPECT_THROW(expanded({script}, "x", {.shell = true, .has_input = true}), InvalidRequest) << script;
+  }
+}
+
+TEST(CommandTemplate, AcceptsScriptsThatOnlyResembleThose) {
+  for (const char* script :
+       {"X=1 echo", "make X=1", "echo !", "echo ';'", "echo >&2", "2>err cat", "cat <", "[ {} -gt 1 ]",
+        "[[ a ]] && echo {}", "echo ${a[1]} $[1] a[0-9] {}", "echo \"${a:-it's {}}\"", "grep [[:alpha:]] {}",
+        "n=$(wc -l <{}); echo $((n+1))", "x={}; echo $x $((x1+1))"}) {
+    EXPECT_NO_THROW(expanded({script}, "x", {.shell = true, .has_input = true})) << script;
+  }
+}
+
 TEST(CommandTemplate, RefusesWhatAPersistentCommandCannotKnow) {
   const CommandTemplate::Form persistent{.has_input = true, .persistent = true};
   EXPECT_THROW(expanded({"x", "{index}"}, "in", persistent), InvalidRequest);

@@ -57,9 +57,11 @@ TEST_F(Running, NoInputIsNoWork) {
 TEST_F(Running, AnInputNeverBecomesShellSyntax) {
   const std::string input = "a  * ' \" $(touch bad) `touch bad`; touch bad \\";
   write("list", input + '\n');
-  write("script", R"sh(f() { printf '%s\n' {} "x {}" 'y {}' "$(printf %s {})" $#; }; f # it's {})sh");
+  write(
+      "script",
+      R"sh(f() { printf '%s\n' {} "x {}" 'y {}' "$(printf %s {})" "${u:-{}}" ${u:-{}} $#; }; f # it's {})sh");
   EXPECT_THAT(lines_of(sh("drover run --shell -- \"$(cat script)\" <list").output),
-              ElementsAre(input, "x " + input, "y " + input, input, "0"));
+              ElementsAre(input, "x " + input, "y " + input, input, input, input, "0"));
   EXPECT_EQ(sh("drover run --shell -- 'printf %s' <list").output, input);
   EXPECT_FALSE(exists("bad"));
 }
