@@ -32,8 +32,7 @@ iovec part_of_message(const char* text) {
 }
 
 /// Runs in the parent's memory, so it makes system calls and nothing else.
-[[noreturn]] void become_command(char* const* argv, char* const* environment, ProcessTree::Streams streams,
-                                 pid_t parent) {
+[[noreturn]] void become_command(char* const* argv, ProcessTree::Streams streams, pid_t parent) {
   ::setpgid(0, 0);
   // The parent has one thread, so this fires only when the whole parent dies.
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -44,7 +43,7 @@ iovec part_of_message(const char* text) {
   sigset_t none;
   sigemptyset(&none);
   ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
-  ::execvpe(argv[0], argv, environment);
+  ::execvp(argv[0], argv);
 
   const int cause = errno;
   const std::array message{part_of_message("drover: cannot run "), part_of_message(argv[0]),
@@ -56,17 +55,20 @@ iovec part_of_message(const char* text) {
 
 // posix_spawn can't ask for a parent-death signal, and makes some 130 more system calls to reset handlers
 // that this process does not have.
-[[gnu::noinline]] pid_t spawn_command(char* const* argv, char* const* environment,
+[[gnu::noinline]] pid_t spawn_command(char* const* argv, char** environment,
                                       const ProcessTree::Streams& streams) {
   const pid_t parent = ::getpid();
-  const pid_t child = ::vfork();                                       // NOLINT(*vfork)
-  if (child == 0) become_command(argv, environment, streams, parent);  // NOLINT(*Vfork)
+  // The search for a program reads PATH from `environ`, also in execvpe.
+  char** const own_environment = std::exchange(environ, environment);
+  const pid_t child = ::vfork();                          // NOLINT(*vfork)
+  if (child == 0) become_command(argv, streams, parent);  // NOLINT(*Vfork)
+  environ = own_environment;
   return checked(child, "cannot start a process");
 }
 
 }  // namespace
 
-void ProcessTree::spawn(char* const* argv, char* const* environment, Streams streams) {
+void ProcessTree::spawn(char* const* argv, char** environment, Streams streams) {
   *this = ProcessTree(grace_);
   leader_ = spawn_command(argv, environment, streams);
   alive_ = true;

@@ -21,7 +21,7 @@ class ProcessTree {
     int error;
   };
   /// A program that can't be run says so on `streams.error`, and exits as it would in a shell.
-  void spawn(char* const* argv, char* const* environment, Streams streams);
+  void spawn(char* const* argv, char** environment, Streams streams);
 
   /// Collects the processes that have exited. What outlives the command is given a moment, and then ended.
   void reap(SteadyTime now);

@@ -94,7 +94,7 @@ CommandTemplate template_of(const Workload& workload, const Workload::Job& job, 
   }
 }
 
-void require_program(const std::string& program) {
+void require_program(const std::string& program, const Workload::Job& job) {
   const auto can_run = [](const std::filesystem::path& file) {
     return ::access(file.c_str(), X_OK) == 0 && !std::filesystem::is_directory(file);
   };
@@ -105,6 +105,9 @@ void require_program(const std::string& program) {
                     ::access(program.c_str(), F_OK) == 0 ? "it is not executable" : "no such file"));
   }
   const char* search = ::secure_getenv("PATH");
+  for (const auto& [name, value] : job.environment) {
+    if (name == "PATH") search = value.c_str();
+  }
   std::istringstream folders(std::string(search != nullptr ? search : "/bin:/usr/bin") + ':');
   for (std::string folder; std::getline(folders, folder, ':');) {
     if (can_run(std::filesystem::path(folder) / program)) return;
@@ -120,7 +123,7 @@ void check_commands(const Workload& workload, bool has_input) {
   for (const Workload::Job& job : workload.jobs) {
     const std::optional<std::string> program = template_of(workload, job, has_input).fixed_program();
     // Among several jobs, one may build the program of another.
-    if (program && workload.jobs.size() == 1) require_program(*program);
+    if (program && workload.jobs.size() == 1) require_program(*program, job);
   }
 }
 

@@ -82,6 +82,17 @@ jobs:
       ElementsAre("train 0 2 0 5,7 fast localhost slots=1", "train 1 2 0 5,7 fast localhost slots=1", "[]"));
 }
 
+TEST_F(Running, AProgramIsLookedForInItsJobsPath) {
+  sh("mkdir tools; printf '#!/bin/sh\\necho own\\n' | tee tools/date >tools/only-here; chmod +x tools/*");
+  const auto run_with_path = [&](const std::string& program) {
+    write("w.yaml", "jobs: [{name: a, env: {PATH: tools}, command: [" + program + "]}]");
+    return sh("drover run w.yaml");
+  };
+  EXPECT_EQ(run_with_path("only-here").output, "own\n");
+  EXPECT_EQ(run_with_path("date").output, "own\n");
+  EXPECT_EQ(run_with_path("ls").status, 2);
+}
+
 TEST_F(Running, TasksInheritNoInputDescriptorOrSignalSetting) {
   EXPECT_EQ(sh("echo data | drover run --tasks 1 -- cat").output, "");
   EXPECT_EQ(sh("drover run --tasks 1 -- ls /proc/self/fd 7</dev/null").output, "0\n1\n2\n3\n");
