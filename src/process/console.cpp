@@ -12,6 +12,7 @@ namespace {
 constexpr std::size_t console_text_bytes = std::size_t{64} << 10;
 // After this much the driver gets a turn.
 constexpr int most_writes_in_a_turn = 64;
+constexpr int most_steps_in_a_gather = 1024;
 constexpr std::size_t most_distinct_notices = 100;
 
 mode_t file_type(std::optional<int> descriptor) {
@@ -64,7 +65,14 @@ void Console::gather() {
     text_ += bytes;
     return true;
   };
-  while (text_.size() < console_text_bytes && !(chunks_.empty() && queue_.empty())) {
+  for (int steps = 0; steps < most_steps_in_a_gather && text_.size() < console_text_bytes &&
+                      !(chunks_.empty() && queue_.empty());
+       ++steps) {
+    if (unstacked_ != ChunkId::none) {
+      chunks_.push_back(unstacked_);
+      unstacked_ = log_.previous(unstacked_);
+      continue;
+    }
     if (!chunks_.empty()) {
       const OutputLogReader::Chunk chunk = log_.read(chunks_.back());
       if (!append(chunk.stream, chunk.bytes)) return;
@@ -75,10 +83,9 @@ void Console::gather() {
     if (piece.kind == Piece::Kind::notice) {
       if (!append(Stream::error, notices_.front())) return;
       notices_.pop_front();
-    } else if (piece.kind == Piece::Kind::chain) {
-      log_.stack_chain(piece.chunk, chunks_);
     } else {
       chunks_.push_back(piece.chunk);
+      if (piece.kind == Piece::Kind::chain) unstacked_ = log_.previous(piece.chunk);
     }
     queue_.pop_front();
   }

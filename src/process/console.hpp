@@ -25,6 +25,8 @@ class Console {
   /// Writes as much as the readers will take now, up to a limit.
   void write();
   [[nodiscard]] pollfd writing() const;
+  /// Whether `write` stopped at its limit with nothing for `writing` to wait for.
+  [[nodiscard]] bool can_go_on() const { return !idle() && unwritten().empty(); }
   /// How many pieces wait.
   [[nodiscard]] std::size_t backlog() const { return queue_.size(); }
   [[nodiscard]] bool idle() const { return queue_.empty() && chunks_.empty() && unwritten().empty(); }
@@ -54,7 +56,7 @@ class Console {
   [[nodiscard]] Sink& sink(Stream stream) { return sinks_[static_cast<std::size_t>(stream)]; }
   [[nodiscard]] const Sink& sink(Stream stream) const { return sinks_[static_cast<std::size_t>(stream)]; }
   [[nodiscard]] std::string_view unwritten() const { return std::string_view(text_).substr(written_); }
-  /// Fills `text_` with what comes next on one stream.
+  /// Fills `text_` with what comes next on one stream. It may reach its limit before it finds any.
   void gather();
   [[nodiscard]] bool write_piece();
 
@@ -65,6 +67,8 @@ class Console {
   std::set<std::string> notified_;
   // Of the piece in hand, the next on top.
   std::vector<ChunkId> chunks_;
+  // The last of its chunks that is not on that stack yet.
+  ChunkId unstacked_ = ChunkId::none;
   std::string text_;
   Stream text_stream_ = Stream::output;
   std::size_t written_ = 0;

@@ -8,6 +8,8 @@ namespace {
 constexpr Duration work_to_queue = std::chrono::milliseconds(40);
 constexpr TaskCount most_queued_tasks = 4096;
 constexpr std::size_t most_queued_input_bytes = std::size_t{256} << 10;
+// How far `drover logs` can be behind a running task.
+constexpr Duration time_to_hold_output = std::chrono::seconds(1);
 // What timeout(1) exits with, and so what `retry_on` knows a timeout by.
 constexpr int timeout_exit_code = 124;
 
@@ -146,7 +148,10 @@ void Leases::take_report(const protocol::Frame& frame, AgentLink& agent, Instant
     const Stream stream = output.is_error_stream ? Stream::error : Stream::output;
     if (!is_current || !output.of_task) return output_.add_loose(stream, output.bytes);
     output_.add(lease.output, stream, output.bytes);
-    return mark_changed(lease);
+    if (!lease.output.held.empty())
+      release_output_at_ = std::min(release_output_at_, now + time_to_hold_output);
+    if (lease.output.last != lease.row.output) mark_changed(lease);
+    return;
   }
   if (!is_current) return;
   switch (frame.kind) {
@@ -251,6 +256,16 @@ void Leases::begin_attempt(Lease& lease, Instant start) {
 
 void Leases::mark_changed(Lease& lease) {
   if (!std::exchange(lease.is_changed, true)) changed_.push_back(lease.address.slot);
+}
+
+void Leases::release_output_if_due(Instant now) {
+  if (now < release_output_at_) return;
+  release_output_at_ = Instant::max();
+  for (Lease& lease : leases_) {
+    if (lease.output.held.empty()) continue;
+    output_.release(lease.output);
+    mark_changed(lease);
+  }
 }
 
 void Leases::record_running(Instant now) {

@@ -26,6 +26,10 @@ class Leases {
   /// The agent is gone, and its tasks with it.
   void lose_all(Instant now);
 
+  /// Puts the output that running attempts have held for a while in the log.
+  void release_output_if_due(Instant now);
+  [[nodiscard]] Instant release_output_at() const { return release_output_at_; }
+
   [[nodiscard]] bool has_changes() const { return !changed_.empty(); }
   /// Writes the rows of the attempts that run now. Those that start and end between two calls are written
   /// once.
@@ -89,6 +93,7 @@ class Leases {
   // Those that may have room for more tasks.
   std::vector<std::uint32_t> hungry_;
   std::vector<Pace> paces_;
+  Instant release_output_at_ = Instant::max();
   std::uint32_t last_lease_ = 0;
   TaskCount settled_ = 0;
   TaskCount failed_ = 0;

@@ -5,6 +5,7 @@ namespace drover::detail {
 namespace {
 
 constexpr std::size_t longest_held_line = std::size_t{64} << 10;
+constexpr std::size_t most_held_bytes = std::size_t{64} << 10;
 constexpr std::size_t tasks_in_an_ordered_batch = 1024;
 
 }  // namespace
@@ -15,8 +16,19 @@ void OutputRouter::keep(AttemptOutput& output, Stream stream, std::string_view b
   if (order_ == OutputOrder::live) console_.print_chunk(output.last);
 }
 
+void OutputRouter::hold(AttemptOutput& output, Stream stream, std::string_view bytes) {
+  if (stream != output.held_stream || output.held.size() + bytes.size() > most_held_bytes) release(output);
+  output.held_stream = stream;
+  output.held += bytes;
+}
+
+void OutputRouter::release(AttemptOutput& output) {
+  keep(output, output.held_stream, output.held);
+  output.held.clear();
+}
+
 void OutputRouter::add(AttemptOutput& output, Stream stream, std::string_view bytes) {
-  if (order_ != OutputOrder::live) return keep(output, stream, bytes);
+  if (order_ != OutputOrder::live) return hold(output, stream, bytes);
   std::string& line = output.unfinished_lines[static_cast<std::size_t>(stream)];
   line += bytes;
   std::size_t whole = line.find_last_of("\n\r") + 1;
@@ -30,6 +42,7 @@ void OutputRouter::add_loose(Stream stream, std::string_view bytes) {
 }
 
 ChunkId OutputRouter::finish(AttemptOutput& output, bool settles) {
+  release(output);
   for (const Stream stream : {Stream::output, Stream::error}) {
     std::string& line = output.unfinished_lines[static_cast<std::size_t>(stream)];
     keep(output, stream, line);

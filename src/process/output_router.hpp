@@ -11,6 +11,9 @@ struct AttemptOutput {
   ChunkId last = ChunkId::none;
   /// For live output: the start of a line, by stream.
   std::array<std::string, 2> unfinished_lines{};
+  /// For the other orders: what is not in the log yet, so that many small writes make one chunk.
+  std::string held{};
+  Stream held_stream = Stream::output;
 };
 
 class OutputRouter {
@@ -19,6 +22,8 @@ class OutputRouter {
       : order_(order), record_(record), console_(console) {}
 
   void add(AttemptOutput& output, Stream stream, std::string_view bytes);
+  /// Moves what is held to the log.
+  void release(AttemptOutput& output);
   /// What a persistent worker writes between tasks.
   void add_loose(Stream stream, std::string_view bytes);
   /// Returns the attempt's last chunk, and empties `output`. Only an attempt that `settles` its task is
@@ -30,6 +35,7 @@ class OutputRouter {
   bool print_in_order(std::size_t jobs, const std::function<bool(std::size_t)>& job_has_ended);
 
  private:
+  void hold(AttemptOutput& output, Stream stream, std::string_view bytes);
   void keep(AttemptOutput& output, Stream stream, std::string_view bytes);
 
   OutputOrder order_;

@@ -103,6 +103,7 @@ class RunDriver {
     if (work_is_over()) dismiss_agent();
     if (agent_) agent_->channel().flush();
 
+    leases_.release_output_if_due(now_);
     if (jobs_.has_changes() || leases_.has_changes())
       commit_at_ = std::min(commit_at_, now_ + time_to_commit);
     if (now_ >= commit_at_ || (work_is_over() && commit_at_ != Instant::max())) commit();
@@ -187,10 +188,12 @@ class RunDriver {
 
   [[nodiscard]] Instant next_deadline() const {
     const bool can_catch_up = has_work_put_off_ && console_.backlog() < backlog_that_pauses;
+    if (can_catch_up || console_.can_go_on()) return now_;
     // An abort while printing leaves changes that this turn has not seen.
-    if (can_catch_up || (jobs_.has_changes() && commit_at_ == Instant::max())) return now_;
+    if (jobs_.has_changes() && commit_at_ == Instant::max()) return now_;
     const bool waits_for_lock = !agent_ && state_ == RunState::running && !work_is_over();
-    return std::min({commit_at_, give_up_printing_at(), jobs_.next_arrival().value_or(Instant::max()),
+    return std::min({commit_at_, leases_.release_output_at(), give_up_printing_at(),
+                     jobs_.next_arrival().value_or(Instant::max()),
                      may_start_tasks() ? session_.plan.scheduler().next_deadline().value_or(Instant::max())
                                        : Instant::max(),
                      console_.has_bar() ? draw_at_ : Instant::max(),

@@ -104,8 +104,10 @@ OutputLogReader::Chunk OutputLogReader::read(ChunkId chunk) {
   return {.previous = head.previous, .stream = head.stream, .bytes = whole.substr(chunk_header_bytes)};
 }
 
+ChunkId OutputLogReader::previous(ChunkId chunk) { return header(chunk).previous; }
+
 void OutputLogReader::stack_chain(ChunkId last, std::vector<ChunkId>& stack) {
-  for (; last != ChunkId::none; last = header(last).previous) stack.push_back(last);
+  for (; last != ChunkId::none; last = previous(last)) stack.push_back(last);
 }
 
 }  // namespace drover::detail

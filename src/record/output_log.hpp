@@ -44,6 +44,7 @@ class OutputLogReader {
     std::string_view bytes;
   };
   [[nodiscard]] Chunk read(ChunkId chunk);
+  [[nodiscard]] ChunkId previous(ChunkId chunk);
   /// Adds `last` and the chunks before it to `stack`, so that the first is on top.
   void stack_chain(ChunkId last, std::vector<ChunkId>& stack);
 

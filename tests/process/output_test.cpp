@@ -1,6 +1,7 @@
 // How tasks' output is printed and kept, and the progress bar.
 #include <csignal>
 
+#include "process/console.hpp"
 #include "process/progress_bar.hpp"
 #include "process/sandbox.hpp"
 
@@ -68,6 +69,41 @@ jobs:
   const auto peaks = lines_of(sh("tr -dc '0-9\\n' <peaks").output);
   ASSERT_EQ(peaks.size(), 3U);
   for (const std::string& kib : peaks) EXPECT_LT(std::stoi(kib), 30 << 10);
+}
+
+TEST_F(Printing, SmallWritesShareAChunkAndReachTheLogsWhileTheTaskRuns) {
+  // Each line is read from the pipe before the next is written.
+  write("writer", R"(
+import fcntl, os, termios
+for line in range(500):
+    os.write(1, b"x\n")
+    while any(fcntl.ioctl(1, termios.FIONREAD, bytes(4))): os.sched_yield()
+os.system("await go")
+)");
+  Background run = start("drover run --dir run --tasks 1 -- python3 writer");
+  EXPECT_TRUE(eventually([&] { return sh("drover logs run").output.size() == 1000; }));
+  write("go", "");
+  EXPECT_EQ(run.wait().output.size(), 1000U);
+  EXPECT_LT(read("run/output.log").size(), 2000U);
+}
+
+TEST_F(Printing, ALongChainOfChunksIsPrintedOverManyTurns) {
+  detail::OutputLogWriter log(path("log"), 0);
+  detail::ChunkId last = detail::ChunkId::none;
+  std::string whole;
+  for (int line = 0; line < 5000; ++line) {
+    const std::string text = std::to_string(line) + '\n';
+    last = log.append(last, Stream::output, text);
+    whole += text;
+  }
+  log.flush();
+  const detail::Descriptor file(::creat(path("printed").c_str(), S_IRUSR | S_IWUSR));
+  detail::Console console(path("log"), {.output = file.get()});
+  console.print_chain(last);
+  console.write();
+  EXPECT_FALSE(console.idle());
+  while (console.can_go_on() || console.writing().fd >= 0) console.write();
+  EXPECT_EQ(read("printed"), whole);
 }
 
 TEST_F(Printing, AReaderThatStallsHoldsUpNeitherTheRecordNorAnInterrupt) {
