@@ -19,9 +19,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// In the order of removal. The record goes first, so that half a removal is never taken for a run.
+// In the order of removal. The record outlasts all that takes room, so that half a removal can still be
+// listed and pruned. The empty lock file keeps drivers out until then.
 constexpr std::array<std::string_view, 7> run_files{
-    "record.db", "record.db-wal", "record.db-shm", "record.new", "output.log", RunFolder::control_socket_name,
+    "output.log", RunFolder::control_socket_name, "record.new", "record.db-shm", "record.db-wal", "record.db",
     "lock"};
 
 /// Each role locks one byte of the lock file.

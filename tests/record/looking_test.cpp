@@ -109,6 +109,15 @@ TEST_F(LookingBack, LogsAndReasonsAreKept) {
   EXPECT_EQ(sh("drover why run a").output, "a: 5 tasks succeeded, 2 tasks failed (task 1 exited with 1)\n");
 }
 
+TEST_F(Looking, APruneThatStopsHalfwayCanBeRepeated) {
+  // A folder in the log's place can't be removed as a file.
+  sh("drover run --dir all/run --tasks 1 -- true; rm all/run/output.log; mkdir -p all/run/output.log/stuck");
+  EXPECT_NE(sh("drover prune --in all --keep 0").status, 0);
+  EXPECT_EQ(list_runs(path("all")).size(), 1U);
+  EXPECT_EQ(sh("rm -r all/run/output.log; drover prune --in all --keep 0").status, 0);
+  EXPECT_FALSE(exists("all/run"));
+}
+
 TEST_F(Looking, PruningSparesTheNewestTheLiveAndOtherFiles) {
   Background live = start("drover run --tasks 1 --shell -- 'touch up; await go'");
   ASSERT_TRUE(appears("up"));
