@@ -366,7 +366,7 @@ TEST(NestedWait, InACallbackForAnOpenJobIsEndedByADrain) {
   EXPECT_TRUE(returned);
 }
 
-TEST(WaitCycle, ThroughAStolenBranchOfAJoinIsAnError) {
+TEST(NestedWait, ForItsOwnJobInAStolenBranchOfAJoinIsAnError) {
   Dispatcher dispatcher({.slots = 2});
   Latch known(1);
   Latch stolen(1);

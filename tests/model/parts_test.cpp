@@ -233,7 +233,7 @@ TEST(Backlog, WakesASubmitterAThousandTimesAcrossTheWrap) {
 }
 
 TEST(PlantedLostWakeUp, InTheBacklog) {
-  expect_caught({drop_wake, "leave"}, "deadlock", submitters_at_a_full_backlog());
+  expect_caught({drop_wake, "wake_sleepers"}, "deadlock", submitters_at_a_full_backlog());
 }
 
 }  // namespace
