@@ -170,6 +170,7 @@ Holder::Kind Broker::serving_kind() const {
 
 void Broker::grant(Entry& entry, Holder& holder, Lane& lane) {
   ++grants_;
+  if (holders_.empty()) next_sleeper_.store(nullptr, std::memory_order_relaxed);
   holder.lane = &lane;
   holder.hold = tree_.acquire(lane.id, entry.now());
   holder.seat = &seats_.take();
@@ -212,6 +213,9 @@ bool Broker::trade(Holder& holder) {
   dispatch(entry, guest || holder.kind == serving_kind() ? &holder : nullptr);
   if (left != nullptr && left->signal.wanted()) make_way_for(entry, *left);
   if (holder.lane == nullptr && !guest) idle(holder.kind).push_back(&holder);
+  if (holders_.empty() && holder.kind == Holder::Kind::worker && executor_ == nullptr) {
+    next_sleeper_.store(holder.mailbox.word(), std::memory_order_relaxed);
+  }
   return holder.lane != nullptr;
 }
 

@@ -33,6 +33,11 @@ class Broker {
     full_fence();
     if (lane.signal.unattended()) want(lane, false);
   }
+  /// Work is about to come. If every worker sleeps, the one that will get it wakes while it is being built.
+  /// This is only a head start: a worker that finds its mailbox still empty sleeps again.
+  void expect_work() const {
+    if (const Futex* const sleeper = next_sleeper_.load(std::memory_order_relaxed)) futex_wake(sleeper);
+  }
   /// For a searcher that has found work and is about to start it.
   void stop_searching(Lane& lane);
 
@@ -126,6 +131,7 @@ class Broker {
 
   // Written under the mutex, and read by anyone.
   alignas(cache_line) Atomic<std::size_t> wanting_{0};  // lanes that are wanted or have a resumer
+  Atomic<const Futex*> next_sleeper_{nullptr};          // set only while no slot is held
   Atomic<bool> stalled_{false};                         // a free slot waits for a searcher's answer
   Atomic<bool> watching_{false};                        // the watchdog is set; anyone may write this one
   alignas(cache_line) Atomic<std::size_t> held_{0};

@@ -65,6 +65,7 @@ void check_quota(Engine& engine, const JobSpec& spec) {
 
 Job submit_array(Engine& engine, const JobSpec& spec, const ArrayType& type, void* body, WhenFull when_full,
                  Origin origin) {
+  if (engine.cpus > 1 && !has_prerequisites(spec)) engine.broker.expect_work();
   check(engine, spec, JobCore::Kind::array);
   if (type.object.destroy != nullptr) check_quota(engine, spec);
   Backlog::Place place(engine.backlog, when_full);

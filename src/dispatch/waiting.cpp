@@ -1,6 +1,6 @@
 #include "dispatch/waiting.hpp"
 
-#include <ranges>
+#include <algorithm>
 
 #include "dispatch/conclude.hpp"
 #include "dispatch/engine.hpp"
@@ -136,10 +136,11 @@ bool wait_for_all_jobs(Engine& engine, Instant deadline) {
   const bool helps = deadline == no_deadline;
   for (;;) {
     if (helps) help_with_any_job(engine);
-    const std::vector<JobRef> jobs = engine.unfinished_jobs();
+    std::vector<JobRef> jobs = engine.unfinished_jobs();
     if (jobs.empty()) return true;
     // The newest first: when that has finished, most of the others have.
-    for (const JobRef& job : std::views::reverse(jobs)) {
+    std::reverse(jobs.begin(), jobs.end());
+    for (const JobRef& job : jobs) {
       const auto finished_or_needed = [&] {
         return job->finished() || (helps && engine.broker.has_dormant_grant());
       };
