@@ -31,24 +31,14 @@ std::uint32_t number_this_thread() {
   return this_thread_state().number = threads.fetch_add(1, std::memory_order_relaxed) + 1;
 }
 
-void Totals::add(const Progress& progress) {
-  tasks.total += progress.total;
-  tasks.waiting += progress.waiting;
-  tasks.running += progress.running;
-  tasks.succeeded += progress.succeeded;
-  tasks.failed += progress.failed;
-  tasks.cancelled += progress.cancelled;
-  tasks.skipped += progress.skipped;
-}
-
 void Totals::add(const Totals& other) {
-  add(other.tasks);
+  add_to(tasks, other.tasks);
   steals += other.steals;
   waits.add(other.waits);
 }
 
 void Totals::add(JobCore& job) {
-  add(job.ending ? job.ledger.progress() : job.progress());
+  add_to(tasks, job.ending ? job.ledger.progress() : job.progress());
   steals += job.steals;
   if (job.extras) waits.add(job.extras->waits);
 }

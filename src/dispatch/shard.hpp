@@ -14,7 +14,6 @@ namespace drover::detail {
 
 /// Counters summed over jobs.
 struct Totals {
-  void add(const Progress& progress);
   void add(const Totals& other);
   /// Under the job's lock.
   void add(JobCore& job);

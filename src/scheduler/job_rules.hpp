@@ -31,8 +31,9 @@ void check_job_spec(const BasicJobSpec<JobRef>& spec) {
 inline void check_after_each(std::string_view name, TaskCount tasks, std::string_view prerequisite,
                              TaskCount prerequisite_tasks) {
   if (tasks == prerequisite_tasks) return;
-  refuse_job(name, "after_each pairs tasks by index, but this job has " + std::to_string(tasks) + " and '" +
-                       std::string(prerequisite) + "' has " + std::to_string(prerequisite_tasks));
+  refuse_job(name, "after_each pairs tasks by index, but this job has " + std::to_string(tasks) + " and " +
+                       (prerequisite.empty() ? "the other" : "'" + std::string(prerequisite) + "'") +
+                       " has " + std::to_string(prerequisite_tasks));
 }
 
 /// `span` after `start`, or the end of time if that is out of range.

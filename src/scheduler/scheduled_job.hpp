@@ -19,16 +19,6 @@ struct Attempt;
 struct JobLane;
 struct SharedShape;
 
-inline void add_to(Progress& sum, const Progress& part) {
-  sum.total += part.total;
-  sum.waiting += part.waiting;
-  sum.running += part.running;
-  sum.succeeded += part.succeeded;
-  sum.failed += part.failed;
-  sum.cancelled += part.cancelled;
-  sum.skipped += part.skipped;
-}
-
 struct TaskRun {
   IndexRange tasks;
   TaskState state = TaskState::succeeded;

@@ -45,6 +45,16 @@ inline constexpr std::uint32_t most_node_losses = 3;
 
 [[nodiscard]] Duration backoff_after(const Backoff& backoff, std::uint32_t failures);
 
+inline void add_to(Progress& sum, const Progress& part) {
+  sum.total += part.total;
+  sum.waiting += part.waiting;
+  sum.running += part.running;
+  sum.succeeded += part.succeeded;
+  sum.failed += part.failed;
+  sum.cancelled += part.cancelled;
+  sum.skipped += part.skipped;
+}
+
 class TaskLedger {
  public:
   /// The job starts open, with no tasks.
