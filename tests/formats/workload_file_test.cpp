@@ -92,15 +92,15 @@ TEST(WorkloadFile, ReadsTheSameHoweverItWasSaved) {
   std::string utf16 = "\xff\xfe";
   for (const char byte : std::string_view("jobs: [{name: a, tasks: 3, duration: 90s}]"))
     utf16 += {byte, '\0'};
-  for (const std::string& text :
-       std::vector<std::string>{"\xef\xbb\xbf\r\n# note\r\njobs:\r\n\r\n  - name: a \r\n    tasks: '3'\r\n   "
-                                " duration: PT1M30S\r\n",
-                                "---\nquotas:\n---\njobs: [{name: a, tasks: 3.0, duration: 90}]\n...\n",
-                                "{jobs: [{name: a, tasks: 3, duration: 1m30s}]}",
-                                "jobs: [{<<: {name: a, tasks: 9}, tasks: 3, duration: 90s}]",
-                                "\xef\xbb\xbf{\r\n\t\"jobs\": [ // note\r\n\t\t{\"name\": \"\\u0061\", "
-                                "\"tasks\": \"3\", \"duration\": 9e1}]}",
-                                utf16}) {
+  for (const std::string& text : std::vector<std::string>{
+           ("\xef\xbb\xbf\r\n# note\r\njobs:\r\n\r\n  - name: a \r\n    tasks: '3'\r\n   "
+            " duration: PT1M30S\r\n"),
+           "---\nquotas:\n---\njobs: [{name: a, tasks: 3.0, duration: 90}]\n...\n",
+           "{jobs: [{name: a, tasks: 3, duration: 1m30s}]}",
+           "jobs: [{<<: {name: a, tasks: 9}, tasks: 3, duration: 90s}]",
+           ("\xef\xbb\xbf{\r\n\t\"jobs\": [ // note\r\n\t\t{\"name\": \"\\u0061\", "
+            "\"tasks\": \"3\", \"duration\": 9e1}]}"),
+           utf16}) {
     const Workload workload = workload_of(text);
     ASSERT_EQ(workload.jobs.size(), 1U) << text;
     const Workload::Job& job = workload.jobs[0];
