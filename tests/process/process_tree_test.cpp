@@ -27,6 +27,10 @@ wait
   [[nodiscard]] Background start_tree() {
     return start("exec drover run --dir run --tasks 1 --kill-after 0.5 -- sh tree");
   }
+  [[nodiscard]] bool driver_is_in_state(char state) const {
+    return read_file("/proc/" + lines_of(read("driver")).at(0) + "/stat").find(std::string(") ") + state) !=
+           std::string::npos;
+  }
   [[nodiscard]] bool all_gone() const {
     return eventually([&] { return processes() == 0; });
   }
@@ -61,6 +65,37 @@ TEST_F(Ending, CtrlCEndsTheWholeTree) {
   EXPECT_THAT(finished.error, HasSubstr("drover resume"));
   EXPECT_TRUE(exists("termed"));
   EXPECT_EQ(record().status().state, RunState::interrupted);
+}
+
+TEST_F(Ending, AnInterruptThatArrivesTwiceAtOnceIsOne) {
+  Background run =
+      start("echo $$ >driver; exec drover run --dir run --tasks 1 --shell -- 'touch up; sleep 100'");
+  ASSERT_TRUE(appears("up"));
+  const pid_t driver = std::stoi(read("driver"));
+  run.signal(SIGSTOP);
+  ASSERT_TRUE(eventually([&] { return driver_is_in_state('T'); }));
+  // A signal for the process and one for its thread are not merged while they wait.
+  run.signal(SIGINT);
+  ASSERT_EQ(::tgkill(driver, driver, SIGINT), 0);
+  run.signal(SIGCONT);
+  EXPECT_THAT(run.wait().error, HasSubstr("drover resume"));
+  EXPECT_THAT(outcomes(), ElementsAre("main 0 cancelled"));
+}
+
+TEST_F(Ending, ASecondCtrlCReturnsWhileTheTaskIsStillEnding) {
+  Background run = start(
+      "echo $$ >driver; exec drover run --dir run --tasks 1 --kill-after 100 --shell -- "
+      "'trap \"\" TERM; touch up; await go'");
+  ASSERT_TRUE(appears("up"));
+  EXPECT_TRUE(eventually([&] {
+    run.signal(SIGINT);
+    return driver_is_in_state('Z');
+  }));
+  write("go", "");
+  const Finished finished = run.wait();
+  EXPECT_EQ(finished.status, 130);
+  EXPECT_THAT(finished.error, Not(HasSubstr("drover resume")));
+  EXPECT_TRUE(all_gone());
 }
 
 TEST_F(Ending, ATaskThatExitsWithZeroOnTermHasNotSucceeded) {

@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <sstream>
 
@@ -21,13 +22,28 @@ namespace {
 
 volatile std::sig_atomic_t interrupt_event = -1;
 
-void note_interrupt(int /*signal*/) {
+// timeout(1), for one, signals its child and then its whole group. That is one request, not two.
+bool is_second_ctrl_c() {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::milliseconds time_for_echo{250};
+  static constinit std::atomic<Clock::rep> first_at = 0;
+  const Clock::duration now = Clock::now().time_since_epoch();
+  Clock::rep first = 0;
+  return !first_at.compare_exchange_strong(first, now.count()) &&
+         now - Clock::duration(first) > time_for_echo;
+}
+
+void note_interrupt(int signal) {
   const int saved = errno;
+  if (signal == SIGINT && is_second_ctrl_c()) {
+    static_cast<void>(std::signal(SIGINT, SIG_DFL));
+    static_cast<void>(std::raise(SIGINT));
+  }
   ::eventfd_write(interrupt_event, 1);
   errno = saved;
 }
 
-/// Returns a descriptor that can be read once a signal has asked the run to stop. The same signal again kills
+/// Returns a descriptor that can be read once a signal has asked the run to stop. A second Ctrl-C kills
 /// this process, and leaves it to the agent to end the tasks.
 int watch_for_interrupts() {
   // Above 2, or it could pass for a standard stream that is closed.
@@ -39,8 +55,7 @@ int watch_for_interrupts() {
     ::sigaction(signal, nullptr, &action);
     if (signal == SIGHUP && action.sa_handler == SIG_IGN) continue;  // Under nohup.
     action.sa_handler = note_interrupt;
-    // Only Ctrl-C: timeout(1), for one, sends its TERM twice.
-    action.sa_flags = signal == SIGINT ? static_cast<int>(SA_RESETHAND | SA_RESTART) : SA_RESTART;
+    action.sa_flags = SA_RESTART;
     ::sigaction(signal, &action, nullptr);
   }
   return interrupt_event;
