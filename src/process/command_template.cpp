@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <sstream>
 
 #include "process/shell_scanner.hpp"
 
@@ -75,6 +76,21 @@ std::string with_input_last(std::string_view script) {
   return std::string(script) + " {}";
 }
 
+// In GNU parallel {1} is a column of the input. Here it would stay text, with the input after it.
+void refuse_column(const std::string& word) {
+  if (word.size() < 3 || word.front() != '{' || word.back() != '}' ||
+      word.find_first_not_of("0123456789", 1) != word.size() - 1) {
+    return;
+  }
+  throw InvalidRequest(
+      word + " is not a placeholder, since a task has one input, its whole line; put {} where that belongs");
+}
+
+void refuse_columns_in_script(const std::string& script) {
+  std::istringstream words(script);
+  for (std::string word; words >> word;) refuse_column(word);
+}
+
 }  // namespace
 
 CommandTemplate::CommandTemplate(std::span<const std::string> words, Form form) : form_(form) {
@@ -86,10 +102,12 @@ CommandTemplate::CommandTemplate(std::span<const std::string> words, Form form) 
   const auto lacks_input = [&] { return form.has_input && !form.persistent && !has_placeholder_; };
   if (form.shell) {
     parse_script(words.front());
+    if (lacks_input()) refuse_columns_in_script(words.front());
     if (lacks_input()) parse_script(with_input_last(words.front()));
     if (lacks_input()) throw InvalidRequest("the script ends in a comment; put {} where the input belongs");
   } else {
     for (const std::string& word : words) words_.push_back(parse_word(word));
+    if (lacks_input()) std::ranges::for_each(words, refuse_column);
     if (lacks_input()) words_.push_back(parse_word("{}"));
   }
 }

@@ -94,27 +94,45 @@ CommandTemplate template_of(const Workload& workload, const Workload::Job& job, 
   }
 }
 
-void require_program(const std::string& program, const Workload::Job& job) {
-  const auto can_run = [](const std::filesystem::path& file) {
-    return ::access(file.c_str(), X_OK) == 0 && !std::filesystem::is_directory(file);
-  };
-  if (program.find('/') != std::string::npos) {
-    if (can_run(program)) return;
-    throw InvalidRequest(
-        fmt::format("cannot run {}: {}", in_quotes(program),
-                    ::access(program.c_str(), F_OK) == 0 ? "it is not executable" : "no such file"));
-  }
+constexpr std::string_view shell_hint = "; for a line of shell, add --shell";
+
+bool can_run(const std::filesystem::path& file) {
+  return ::access(file.c_str(), X_OK) == 0 && !std::filesystem::is_directory(file);
+}
+
+bool is_program(const std::string& program, const Workload::Job& job) {
+  if (program.find('/') != std::string::npos) return can_run(program);
   const char* search = ::secure_getenv("PATH");
   for (const auto& [name, value] : job.environment) {
     if (name == "PATH") search = value.c_str();
   }
   std::istringstream folders(std::string(search != nullptr ? search : "/bin:/usr/bin") + ':');
   for (std::string folder; std::getline(folders, folder, ':');) {
-    if (can_run(std::filesystem::path(folder) / program)) return;
+    if (can_run(std::filesystem::path(folder) / program)) return true;
   }
-  throw InvalidRequest(
-      fmt::format("cannot run {}: it is not found in PATH{}", in_quotes(program),
-                  program.find(' ') != std::string::npos ? "; for a line of shell, add --shell" : ""));
+  return false;
+}
+
+void require_program(const std::string& program, const Workload::Job& job) {
+  if (is_program(program, job)) return;
+  if (program.find('/') != std::string::npos) {
+    throw InvalidRequest(
+        fmt::format("cannot run {}: {}", in_quotes(program),
+                    ::access(program.c_str(), F_OK) == 0 ? "it is not executable" : "no such file"));
+  }
+  throw InvalidRequest(fmt::format("cannot run {}: it is not found in PATH{}", in_quotes(program),
+                                   program.find(' ') != std::string::npos ? shell_hint : ""));
+}
+
+/// A program with a placeholder in its name can't be looked for, but 'echo {} | wc' is plainly not a name.
+void refuse_shell_line_as_program(const Workload::Job& job) {
+  const auto* argv = std::get_if<Workload::Argv>(&job.command);
+  if (argv == nullptr || argv->size() != 1) return;
+  const std::string& word = argv->front();
+  const std::size_t space = word.find(' ');
+  if (space == std::string::npos || !is_program(word.substr(0, space), job)) return;
+  throw InvalidRequest(fmt::format("cannot run {}: all of it would be taken as the name of a program{}",
+                                   in_quotes(word), shell_hint));
 }
 
 void check_commands(const Workload& workload, bool has_input) {
@@ -123,7 +141,8 @@ void check_commands(const Workload& workload, bool has_input) {
   for (const Workload::Job& job : workload.jobs) {
     const std::optional<std::string> program = template_of(workload, job, has_input).fixed_program();
     // Among several jobs, one may build the program of another.
-    if (program && workload.jobs.size() == 1) require_program(*program, job);
+    if (workload.jobs.size() != 1) continue;
+    program ? require_program(*program, job) : refuse_shell_line_as_program(job);
   }
 }
 

@@ -36,6 +36,16 @@ TEST(CommandTemplate, InputIsTheLastArgumentWithoutAPlaceholder) {
   EXPECT_THAT(expanded({"x", "{print $1}"}, "a b"), ElementsAre("x", "{print $1}", "a b"));
 }
 
+TEST(CommandTemplate, RefusesAColumnNumberInPlaceOfAPlaceholder) {
+  const auto refused =
+      ::testing::ThrowsMessage<InvalidRequest>(::testing::HasSubstr("{1} is not a placeholder"));
+  EXPECT_THAT([] { expanded({"x", "{1}", "{2}"}, "in"); }, refused);
+  EXPECT_THAT([] { expanded({"x {1} | y"}, "in", {.shell = true, .has_input = true}); }, refused);
+  EXPECT_THAT(expanded({"x", "{1}", "{}"}, "in"), ElementsAre("x", "{1}", "in"));
+  EXPECT_THAT(expanded({"x", "a{2}", "{1,2}"}, "in"), ElementsAre("x", "a{2}", "{1,2}", "in"));
+  EXPECT_THAT(expanded({"x", "{1}"}, "", {}), ElementsAre("x", "{1}"));
+}
+
 TEST(CommandTemplate, PlaceholdersInAnInputStayText) {
   EXPECT_THAT(expanded({"x", "{}{#}"}, "{#}{}"), ElementsAre("x", "{#}{}7"));
 }

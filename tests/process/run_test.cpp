@@ -93,6 +93,16 @@ TEST_F(Running, AProgramIsLookedForInItsJobsPath) {
   EXPECT_EQ(run_with_path("ls").status, 2);
 }
 
+TEST_F(Running, ALineOfShellWithAPlaceholderIsRefusedWithoutShell) {
+  const Finished refused = sh("seq 2 | drover run --dir run -- 'echo {} | wc -c'");
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.error, HasSubstr("add --shell"));
+  EXPECT_FALSE(exists("run"));
+
+  sh(R"(printf '#!/bin/sh\necho ran\n' >'step 1'; chmod +x 'step 1')");
+  EXPECT_EQ(sh("echo 1 | drover run -- './step {}'").output, "ran\n");
+}
+
 TEST_F(Running, TasksInheritNoInputDescriptorOrSignalSetting) {
   EXPECT_EQ(sh("echo data | drover run --tasks 1 -- cat").output, "");
   EXPECT_EQ(sh("drover run --tasks 1 -- ls /proc/self/fd 7</dev/null").output, "0\n1\n2\n3\n");
