@@ -137,5 +137,13 @@ TEST_F(Looking, PruningSparesTheNewestTheLiveAndOtherFiles) {
   EXPECT_EQ(live.wait().status, 0);
 }
 
+TEST_F(Looking, LastNamesTheFolderThatItStandsFor) {
+  sh("drover run --tasks 1 -- echo listed; drover run --dir run --tasks 1 -- echo elsewhere");
+  const std::string folder = sh("ls -d \"$XDG_STATE_HOME\"/drover/runs/*").output;
+  const Finished logs = sh("drover logs last");
+  EXPECT_EQ(logs.output, "listed\n");
+  EXPECT_EQ(logs.error, "drover: 'last' is " + folder);
+}
+
 }  // namespace
 }  // namespace drover::test

@@ -19,7 +19,11 @@ std::filesystem::path find_run(const std::string& run) {
   std::error_code unreadable;
   if (run.find('/') != std::string::npos || std::filesystem::exists(run, unreadable)) return run;
   const auto runs = list_runs(runs_folder());
-  if (run == "last" && !runs.empty()) return runs.back();
+  if (run == "last" && !runs.empty()) {
+    // A run made with --dir is not among these, so this may not be the one that the user has in mind.
+    std::fputs(("drover: 'last' is " + detail::printable(runs.back().string()) + '\n').c_str(), stderr);
+    return runs.back();
+  }
   const auto named = std::ranges::find(runs, runs_folder() / run);
   return named != runs.end() ? *named : std::filesystem::path(run);
 }
