@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "formats/units.hpp"
 #include "report/wording.hpp"
@@ -103,14 +104,26 @@ std::size_t InputField::index_among(std::span<const std::string_view> words) con
   return static_cast<std::size_t>(word - words.begin());
 }
 
-std::size_t InputField::key_index_among(std::span<const std::string_view> names) const {
-  const auto name = std::ranges::find(names, key_);
-  if (name == names.end()) {
-    refuse_at(
-        file_, line_,
-        fmt::format("unknown key {}; the nearest known key is '{}'", in_quotes(key_), nearest(key_, names)));
+void InputField::refuse_unknown_key(std::span<const std::string_view> supported) const {
+  // What other tools call the same thing.
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 7> synonyms{{{"cpus", "cores"},
+                                                                                   {"gpu", "resources"},
+                                                                                   {"gpus", "resources"},
+                                                                                   {"depends_on", "after"},
+                                                                                   {"dependencies", "after"},
+                                                                                   {"needs", "after"},
+                                                                                   {"cmd", "command"}}};
+  const auto message = [&](const std::string& advice) {
+    return fmt::format("unknown key {}; {}", in_quotes(key_), advice);
+  };
+  for (const auto& [foreign, own] : synonyms) {
+    if (key_ == foreign && std::ranges::count(supported, own) != 0)
+      refuse_at(file_, line_, message(fmt::format("the key for that is '{}'", own)));
   }
-  return static_cast<std::size_t>(name - names.begin());
+  const std::string_view near = nearest(key_, supported);
+  refuse_at(file_, line_,
+            message(resembles(key_, near) ? fmt::format("the nearest known key is '{}'", near)
+                                          : fmt::format("the keys here are {}", fmt::join(supported, ", "))));
 }
 
 }  // namespace drover::detail

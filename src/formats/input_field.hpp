@@ -2,7 +2,7 @@
 // expects, and refuses with the file, the line and the key.
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <drover/values.hpp>
 #include <optional>
 #include <span>
@@ -58,19 +58,24 @@ class InputField {
   /// Reads each entry of a map with the row of its name, and refuses an entry that has none.
   template <class Target, std::size_t size>
   void read_keys(const Key<Target> (&keys)[size], Target& target) const {
-    std::array<std::string_view, size> names;
-    for (std::size_t i = 0; i < size; ++i) names[i] = keys[i].name;
     for (const InputField& entry : entries()) {
-      const Key<Target>& row = keys[entry.key_index_among(names)];
-      if (row.read == nullptr) entry.refuse("this version of Drover does not support this key");
-      row.read(entry, target);
+      const Key<Target>* row = std::ranges::find(keys, entry.key(), &Key<Target>::name);
+      if (row == std::end(keys)) {
+        std::vector<std::string_view> supported;
+        for (const Key<Target>& key : keys) {
+          if (key.read != nullptr) supported.push_back(key.name);
+        }
+        entry.refuse_unknown_key(supported);
+      }
+      if (row->read == nullptr) entry.refuse("this version of Drover does not support this key");
+      row->read(entry, target);
     }
   }
 
  private:
   [[nodiscard]] InputField entry(std::size_t key_index) const;
   [[nodiscard]] std::size_t index_among(std::span<const std::string_view> words) const;
-  [[nodiscard]] std::size_t key_index_among(std::span<const std::string_view> names) const;
+  [[noreturn]] void refuse_unknown_key(std::span<const std::string_view> supported) const;
   [[noreturn]] void refuse_kind(std::string_view expected) const;
   template <class Parse>
   auto parsed(Parse parse) const;

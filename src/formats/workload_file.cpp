@@ -80,6 +80,17 @@ constexpr InputField::Key<Request> amount[] = {
     {"max", [](const InputField& in, Request& out) { out.max = in.count32(); }},
 };
 
+void refuse_range_with_dash(const InputField& in) {
+  constexpr std::string_view digits = "0123456789";
+  const std::string_view text = in.text();
+  const std::size_t dash = text.find_first_not_of(digits);
+  if (dash == 0 || dash == std::string_view::npos || text[dash] != '-') return;
+  const std::string_view max = text.substr(dash + 1);
+  if (max.empty() || max.find_first_not_of(digits) != std::string_view::npos) return;
+  in.refuse(fmt::format("{} is not a whole number; write a range as {{min: {:.20}, max: {:.20}}}",
+                        in_quotes(text), text.substr(0, dash), max));
+}
+
 template <Request::Unit unit>
 void read_amount(const InputField& in, Job& out) {
   Request& request = out.request;
@@ -88,6 +99,7 @@ void read_amount(const InputField& in, Job& out) {
     in.read_keys(amount, request);
     if (!in.find("max")) request.max = request.min;
   } else {
+    refuse_range_with_dash(in);
     request.min = request.max = in.count32();
   }
 }

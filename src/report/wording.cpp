@@ -79,6 +79,12 @@ std::string_view nearest(std::string_view word, std::span<const std::string_view
   });
 }
 
+bool resembles(std::string_view word, std::string_view other) {
+  word = word.substr(0, most_bytes_shown);
+  other = other.substr(0, most_bytes_shown);
+  return 3 * edit_distance(word, other) <= word.size() + other.size();
+}
+
 std::string json_string(std::string_view text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }

@@ -20,6 +20,8 @@ namespace drover::detail {
 [[nodiscard]] std::string in_quotes(std::string_view text);
 /// The candidate that takes the fewest edits to reach from `word`. Empty if there is none.
 [[nodiscard]] std::string_view nearest(std::string_view word, std::span<const std::string_view> candidates);
+/// Whether the two share enough letters, in order, for one to be a slip for the other.
+[[nodiscard]] bool resembles(std::string_view word, std::string_view other);
 /// A quoted JSON string. Bytes that are not UTF-8 become U+FFFD.
 [[nodiscard]] std::string json_string(std::string_view text);
 

@@ -8,6 +8,14 @@ namespace {
 using Stage = ScheduledJob::Stage;
 using Kind = SchedulerEvent::Kind;
 
+bool would_fit_across_nodes(const SchedulerCore& core, Ask ask) {
+  if (std::exchange(ask.gang, true)) return false;
+  return std::ranges::any_of(core.cluster.pools(), [&](const Pool& pool) {
+    return !rules_out(ask, pool, core.tree.resource_names()) &&
+           pool.nodes_up >= Fit(ask, pool, 0).nodes_needed;
+  });
+}
+
 [[noreturn]] void refuse_unfit(const SchedulerCore& core, std::string_view job, const Ask& ask) {
   const std::vector<Pool>& pools = core.cluster.pools();
   if (pools.empty()) refuse_job(job, "there is no pool to run it on");
@@ -27,6 +35,7 @@ using Kind = SchedulerEvent::Kind;
     }
     separator = ", and ";
   }
+  if (would_fit_across_nodes(core, ask)) cause += "; with 'span: true' a task may use several nodes";
   refuse_job(job, cause);
 }
 

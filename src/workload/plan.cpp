@@ -46,6 +46,16 @@ void with_place(const Workload& workload, Workload::Place place, Step step) {
   }
 }
 
+// A Scheduler takes such a limit, since a pool may come later. A workload has all its pools.
+void check_quota_resources(const Workload::Quota& quota, std::span<const std::string_view> offered) {
+  for (const auto& [name, count] : quota.resources) {
+    if (std::ranges::find(offered, name) != offered.end()) continue;
+    throw InvalidRequest(
+        "quota " + in_quotes(quota.name) + ": no pool has the resource " + in_quotes(name) +
+        (offered.empty() ? "" : "; the nearest name is " + in_quotes(nearest(name, offered))));
+  }
+}
+
 // To the Scheduler a count of 0 means "not given", so it would not refuse these.
 void check_workload_job(const Workload::Job& job) {
   check_job_spec(job);
@@ -105,6 +115,7 @@ JobId Plan::submit(JobPosition position, Instant now, JobOptions options) {
 
 void Plan::add_pools_and_quotas(Scheduler& probe) {
   std::set<std::string_view> names;
+  std::vector<std::string_view> resources;
   for (const Workload::Pool& pool : pools_) {
     with_place(workload_, pool.place, [&] {
       if (!names.insert(pool.name).second)
@@ -116,12 +127,14 @@ void Plan::add_pools_and_quotas(Scheduler& probe) {
       spec.nodes = 1;
       probe.add_pool(spec);
     });
+    for (const auto& [name, count] : pool.resources) resources.emplace_back(name);
   }
   names.clear();
   for (const Workload::Quota& quota : workload_.quotas) {
     with_place(workload_, quota.place, [&] {
       if (!names.insert(quota.name).second)
         throw InvalidRequest("duplicate quota name " + in_quotes(quota.name));
+      check_quota_resources(quota, resources);
       const Quota limit{.slots = quota.slots,
                         .weight = quota.weight,
                         .memory = quota.memory_bytes,
@@ -153,8 +166,8 @@ void Plan::check_jobs(Scheduler& probe) const {
       }
       if (!probed.insert(&job).second) return;
       const Request request = to_request(job.request);
-      probe.submit({.name = job.name, .quota = job.quota}, {.request = request}, {});
       scheduler_.check_fits_now(job.name, request);
+      probe.submit({.name = job.name, .quota = job.quota}, {.request = request}, {});
     });
   }
 }

@@ -46,6 +46,8 @@ class Command(unittest.TestCase):
             ("simulate w.yaml --attempts no/such.csv", "can't write no/such.csv"),
             ("simulate w.yaml --attempts w.yaml", "would overwrite"),
             ("load --quota a,size=1", "'size=1' is not slots=N or weight=W"),
+            ("load --quota a:2", "'a:2' is not a name; write NAME,slots=N"),
+            ("load --quota a=2", "'a=2' is not a name"),
             ("load --find-rate", "needs a latency"),
             ("load --jobs 1 --duration 1s", "not both"),
         ]:

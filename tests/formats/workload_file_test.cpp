@@ -122,6 +122,12 @@ TEST(WorkloadFile, ARefusalNamesTheLineAndTheCause) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"    retires: 2", "unknown key 'retires'; the nearest known key is 'retries'"},
       {"qouta: []", "unknown key 'qouta'; the nearest known key is 'quotas'"},
+      {"    cpus: 2", "unknown key 'cpus'; the key for that is 'cores'"},
+      {"    gpus: 1", "unknown key 'gpus'; the key for that is 'resources'"},
+      {"    depends_on: b", "unknown key 'depends_on'; the key for that is 'after'"},
+      {"    cpuu: 2", "unknown key 'cpuu'; the keys here are name, copies, "},
+      {"limits: {cpus: 2}", "unknown key 'cpus'; the keys here are active_jobs"},
+      {"    cores: 2-4", "cores: '2-4' is not a whole number; write a range as {min: 2, max: 4}"},
       {"    name: b", "duplicate key 'name', first on line 2"},
       {"    tasks: -1", "tasks: '-1' is negative"},
       {"    tasks: 1e20", "tasks: '1e20' is above the limit of 281,474,976,710,656"},

@@ -261,7 +261,8 @@ TEST(Refusals, NameTheJobAndTheCause) {
   EXPECT_EQ(refused({.quota = "lab/a"}, {.request = {.slots = 3}}),
             "job 'x': a task needs 3 slots, but quota lab allows 2 slots");
   EXPECT_EQ(refused({}, {.request = {.cores = 8}}),
-            "job 'x': a task needs 8 cores, but pool small has nodes of only 4 cores");
+            "job 'x': a task needs 8 cores, but pool small has nodes of only 4 cores; "
+            "with 'span: true' a task may use several nodes");
   EXPECT_THAT(refused({}, {.request = {.memory = 9 * gibibyte}}),
               HasSubstr("nodes with only 8 GiB of memory"));
   EXPECT_THAT(refused({}, {.request = {.labels = {"rdma"}}}), HasSubstr("lacking label rdma"));

@@ -206,6 +206,16 @@ TEST(Findings, FewerTasksThanSlotsIsSaid) {
   EXPECT_THAT(run.summary.findings[0].message, HasSubstr("at most 4 of 8 slots"));
 }
 
+TEST(Simulation, ATaskTooWideForANodeIsToldOfSpanOnlyIfThatWouldHelp) {
+  const auto refusal_for = [](const std::string& cores) {
+    const Workload workload =
+        workload_of("{pools: [{nodes: 2, cores: 8}], jobs: [{duration: 1, cores: " + cores + "}]}");
+    return refusal_of([&] { return simulate(workload, {}); });
+  };
+  EXPECT_THAT(refusal_for("12"), HasSubstr("nodes of only 8 cores; with 'span: true'"));
+  EXPECT_THAT(refusal_for("17"), testing::EndsWith("nodes of only 8 cores"));
+}
+
 TEST(Simulation, AWorkloadThatCannotRunIsRefusedWithPlaceAndCauseBeforeAnythingStarts) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"  - {name: b, duration: 1, after: [c]}\n  - {name: c, duration: 1, after_each: b}",
@@ -222,6 +232,9 @@ TEST(Simulation, AWorkloadThatCannotRunIsRefusedWithPlaceAndCauseBeforeAnythingS
       {"  - {name: b, duration: 1, tasks: 2, after_each: first}", "pairs tasks by index"},
       {"  - {name: b, command: ls}", "needs a 'duration'"},
       {"quotas: [{name: q, weight: 0}]", "weight"},
+      {"quotas: [{name: q, resources: {gpu: 1}}]", "quota 'q': no pool has the resource 'gpu'"},
+      {"quotas: [{name: q, resources: {gpus: 1}}]\npools: [{resources: {fpga: 1, gpu: 2}}]",
+       "no pool has the resource 'gpus'; the nearest name is 'gpu'"},
       {"quotas: [{name: q}, {name: q}]", "duplicate quota name"},
       {"pools: [{name: p}, {name: p}]", "duplicate pool name"},
       {"faults: [{at: 1s, pool: p}]", "no pool 'p'"},

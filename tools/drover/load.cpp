@@ -27,6 +27,10 @@ double parse_rate(std::string_view text) {
 // NAME[,slots=N][,weight=W]
 Workload::Quota parse_quota(std::string_view text) {
   Workload::Quota quota{.name = std::string(text.substr(0, text.find(',')))};
+  if (quota.name.find_first_of(":=") != std::string::npos) {
+    throw InvalidRequest(detail::in_quotes(quota.name) +
+                         " is not a name; write NAME,slots=N or NAME,weight=W");
+  }
   for (text.remove_prefix(quota.name.size()); !text.empty();) {
     const std::string_view setting = text.substr(1, text.find(',', 1) - 1);
     text.remove_prefix(1 + setting.size());
