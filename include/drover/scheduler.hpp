@@ -165,7 +165,10 @@ class Scheduler {
   /// taken.
   [[nodiscard]] std::optional<SchedulerEvent> next_event();
   /// When `place` must next be called, if nothing else happens first: a timeout or the end of a back-off.
-  [[nodiscard]] std::optional<Instant> next_deadline() const;
+  [[nodiscard]] std::optional<Instant> next_deadline() const {
+    const Instant next = first_deadline();
+    return next == Instant::max() ? std::nullopt : std::optional(next);
+  }
 
   // Looking
 
@@ -189,6 +192,10 @@ class Scheduler {
   void audit() const;
 
  private:
+  // A driver asks at every turn, and an optional that is returned from a call stalls on its way through
+  // memory.
+  [[nodiscard]] Instant first_deadline() const;
+
   std::unique_ptr<detail::SchedulerCore> core_;
 };
 

@@ -9,6 +9,7 @@
 
 #include "formats/draft.hpp"
 #include "formats/input_limits.hpp"
+#include "scheduler/memory.hpp"
 
 namespace drover {
 namespace {
@@ -67,7 +68,8 @@ WorkloadText read_workload_text(const std::filesystem::path& file) {
   std::error_code not_regular;
   const std::uintmax_t stored_bytes = std::filesystem::file_size(file, not_regular);
   if (!not_regular)
-    read.text.reserve(std::min(stored_bytes * (gzdirect(input.get()) != 0 ? 1 : 8), detail::most_file_bytes));
+    detail::reserve_in_huge_pages(
+        read.text, std::min(stored_bytes * (gzdirect(input.get()) != 0 ? 1 : 8), detail::most_file_bytes));
   std::string chunk(chunk_bytes, '\0');
   for (int bytes = 0; (bytes = gzread(input.get(), chunk.data(), chunk_bytes)) > 0;) {
     if (read.text.size() + static_cast<std::size_t>(bytes) > detail::most_file_bytes) {

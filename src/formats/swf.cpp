@@ -11,6 +11,7 @@
 #include "formats/input_limits.hpp"
 #include "formats/units.hpp"
 #include "report/wording.hpp"
+#include "scheduler/memory.hpp"
 
 namespace drover::detail {
 namespace {
@@ -22,6 +23,9 @@ class SwfReader {
   void read(std::string_view text) {
     // Old Macs end lines with a carriage return alone.
     const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
+    // A column takes two bytes at least. Room that stays unused costs nothing.
+    reserve_in_huge_pages(records_,
+                          std::min<std::size_t>(text.size() / (2 * column_count), most_workload_jobs));
     while (!text.empty()) {
       const std::string_view line = text.substr(0, text.find(line_end));
       text.remove_prefix(std::min(text.size(), line.size() + 1));
@@ -54,7 +58,7 @@ class SwfReader {
     std::uint32_t line;
   };
 
-  static bool is_blank(char byte) { return byte == ' ' || byte == '\t' || byte == '\r'; }
+  static bool is_blank(char byte) { return byte <= ' ' && (byte == ' ' || byte == '\t' || byte == '\r'); }
 
   static std::string_view next_word(std::string_view& rest) {
     const char* at = rest.data();
@@ -147,7 +151,7 @@ class SwfReader {
         std::ranges::any_of(records_, [](const Record& record) { return record.estimate_s > 0; });
 
     std::uint64_t left_out = 0;
-    workload.jobs.reserve(workload.jobs.size() + records_.size());
+    reserve_in_huge_pages(workload.jobs, workload.jobs.size() + records_.size());
     for (const Record& record : records_) {
       const double estimate_s = has_estimates ? record.estimate_s : record.run_s;
       if (record.submit_s < 0 || record.run_s <= 0 || record.processors <= 0 || estimate_s <= 0 ||

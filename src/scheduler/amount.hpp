@@ -12,11 +12,16 @@
 
 namespace drover::detail {
 
+struct Amount;
+
 /// All that most tasks take. Code that is generic over the two kinds of amount is much cheaper with this one.
 struct PlainAmount {
   std::uint64_t slots = 0;
   std::uint64_t memory = 0;
 
+  [[nodiscard]] bool covers(PlainAmount need) const { return slots >= need.slots && memory >= need.memory; }
+  [[nodiscard]] Amount less(PlainAmount taken) const;
+  void operator+=(const Amount& other);
   [[nodiscard]] friend PlainAmount operator*(PlainAmount amount, std::uint32_t factor) {
     return {amount.slots * factor, amount.memory * factor};
   }
@@ -99,6 +104,15 @@ struct Amount {
   // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 misreads a defaulted comparison
   friend auto operator<=>(const Amount&, const Amount&) = default;
 };
+
+inline Amount PlainAmount::less(PlainAmount taken) const {
+  return {.slots = slots - std::min(slots, taken.slots), .memory = memory - std::min(memory, taken.memory)};
+}
+
+inline void PlainAmount::operator+=(const Amount& other) {
+  slots += other.slots;
+  memory += other.memory;
+}
 
 class ResourceNames {
  public:

@@ -111,9 +111,11 @@ struct alignas(64) Attempt {
   /// The job's placements, or the unused records.
   Attempt* next = nullptr;
   Attempt* previous = nullptr;
-  Share share;
-  PlacementId id;
+  /// Higher for a later placement.
+  std::uint64_t turn = 0;
+  [[no_unique_address]] Share share;
   std::uint32_t number = 0;
+  PlacementId id;
   std::uint32_t failures = 0;
   std::uint32_t losses = 0;
 };
@@ -133,8 +135,12 @@ void unlink(Item*& head, Item& item) {
   (item.previous != nullptr ? item.previous->next : head) = item.next;
 }
 
+/// It lists the placements of each job, and the shares on each node, from the first time that it is asked for
+/// such a list. Many runs never ask, and each list costs a placement three cache misses.
 class AttemptTable {
  public:
+  explicit AttemptTable(Cluster& cluster) : cluster_(cluster) {}
+
   [[nodiscard]] Attempt& allocate() {
     if (unused_ == nullptr) [[unlikely]]
       grow();
@@ -143,7 +149,16 @@ class AttemptTable {
     ++live_;
     return attempt;
   }
+  /// The record has its job and its shares.
+  void enlist(Attempt& attempt) {
+    attempt.turn = ++turns_;
+    if (by_job_) link(attempt.job->attempts, attempt);
+    if (by_node_) link_shares(attempt);
+  }
+  /// The record still has its job and its shares.
   void free(Attempt& attempt) {
+    if (by_job_) unlink(attempt.job->attempts, attempt);
+    if (by_node_) unlink_shares(attempt);
     ++attempt.id.generation;
     attempt.next = unused_;
     unused_ = &attempt;
@@ -162,6 +177,27 @@ class AttemptTable {
   }
   [[nodiscard]] bool empty() const { return live_ == 0; }
 
+  /// The heads of the lists, which have the newest first.
+  [[nodiscard]] Attempt* first_of(const ScheduledJob& job) const {
+    if (!by_job_ && job.running != 0) list_by_job();
+    return job.attempts;
+  }
+  [[nodiscard]] const Share* first_on(std::uint32_t node) const {
+    if (!by_node_) list_by_node();
+    return cluster_.notes(node).shares;
+  }
+  /// Fetches into the cache the other records that `free` will write to.
+  void prefetch_neighbours(const Attempt& attempt) const {
+    if (by_job_) {
+      for (const Attempt* const other : {attempt.next, attempt.previous}) __builtin_prefetch(other, 1);
+    }
+    if (by_node_) {
+      for (const Share* const other : {attempt.share.next, attempt.share.previous})
+        __builtin_prefetch(other, 1);
+      __builtin_prefetch(&cluster_.notes(attempt.share.node), 1);
+    }
+  }
+
   template <class Visit>
   void for_each(Visit visit) const {
     for (const auto& block : blocks_) {
@@ -173,10 +209,14 @@ class AttemptTable {
 
  private:
   static constexpr std::uint32_t block_size = 256;
+  using Block = std::array<Attempt, block_size>;
+  struct Destroy {
+    void operator()(Block* block) const { std::destroy_at(block); }
+  };
 
   [[gnu::noinline]] void grow() {
     const auto first = static_cast<std::uint32_t>(blocks_.size() * block_size);
-    auto& block = *blocks_.emplace_back(std::make_unique<std::array<Attempt, block_size>>());
+    auto& block = *blocks_.emplace_back(new (memory_.allocate(sizeof(Block), alignof(Block))) Block);
     for (std::uint32_t place = block_size; place-- > 0;) {
       Attempt& attempt = block[place];
       // From 1, so that a default PlacementId names nothing.
@@ -187,9 +227,20 @@ class AttemptTable {
     }
   }
 
-  std::vector<std::unique_ptr<std::array<Attempt, block_size>>> blocks_;
+  [[nodiscard]] std::vector<Attempt*> oldest_first() const;
+  void list_by_job() const;
+  void list_by_node() const;
+  void link_shares(Attempt& attempt) const;
+  void unlink_shares(Attempt& attempt) const;
+
+  Cluster& cluster_;
+  std::pmr::monotonic_buffer_resource memory_{table_memory()};
+  std::vector<std::unique_ptr<Block, Destroy>> blocks_;
   Attempt* unused_ = nullptr;
   std::size_t live_ = 0;
+  std::uint64_t turns_ = 0;
+  mutable bool by_job_ = false;
+  mutable bool by_node_ = false;
 };
 
 }  // namespace drover::detail

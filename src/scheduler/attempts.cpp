@@ -7,7 +7,6 @@ namespace drover::detail {
 [[gnu::always_inline]] inline void SchedulerCore::occupy(const Shape& shape, Share& share,
                                                          NodePlan::Part part, std::uint32_t tasks) {
   share.node = part.node;
-  link(cluster.node(part.node).shares, share);
   if (!shape.plain) return occupy_with_ids(shape, share, part.units, tasks);
   share.slots = part.units;
   share.cores = 0;
@@ -26,10 +25,13 @@ void SchedulerCore::occupy_with_ids(const Shape& shape, Share& share, std::uint3
 [[gnu::noinline]] void SchedulerCore::occupy_others(Attempt& attempt) {
   const std::vector<NodePlan::Part>& parts = placer.plan().others;
   Attempt::Rare& rare = attempt.ensure_rare();
-  rare.others.resize(parts.size(), {.attempt = &attempt});
-  for (std::size_t place = 0; place < parts.size(); ++place) {
-    occupy(*attempt.lane->shape, rare.others[place], parts[place], 1);
-    rare.other_slots += rare.others[place].slots;
+  const Shape& shape = *attempt.lane->shape;
+  rare.others.reserve(parts.size());
+  for (const NodePlan::Part part : parts) {
+    Share& share = rare.others.emplace_back();
+    share.attempt = &attempt;
+    occupy(shape, share, part, 1);
+    rare.other_slots += share.slots;
   }
 }
 
@@ -52,10 +54,10 @@ void SchedulerCore::occupy_with_ids(const Shape& shape, Share& share, std::uint3
   attempt.lane = &lane;
   attempt.placed = now;
   attempt.set_span(span);
-  link(job.attempts, attempt);
   ++lane.users;
   occupy(shape, attempt.share, plan.first, tasks);
   if (!plan.others.empty()) occupy_others(attempt);
+  attempts.enlist(attempt);
   const std::uint32_t slots = attempt.slots();
   if (shape.beyond_slots && lane.quota != root_quota) tree.add_held(lane.quota, attempt.total() * tasks);
   placement = {.id = attempt.id,
@@ -78,9 +80,8 @@ void SchedulerCore::occupy_with_ids(const Shape& shape, Share& share, std::uint3
   placer.after_shrinking(lane);
 }
 
-[[gnu::always_inline]] inline void SchedulerCore::release(const Shape& shape, Share& share,
-                                                          std::uint32_t tasks, bool last) {
-  if (last) unlink(cluster.node(share.node).shares, share);
+[[gnu::always_inline]] inline void SchedulerCore::release(const Shape& shape, const Share& share,
+                                                          std::uint32_t tasks) {
   if (!shape.plain) return release_with_ids(share, tasks);
   cluster.give(share.node, PlainAmount{share.slots, shape.ask.each_node.memory} * tasks);
 }
@@ -95,7 +96,8 @@ void SchedulerCore::release_rare(Attempt& attempt) {
   // The memory of a very large gang is not kept for the next use.
   constexpr std::size_t most_kept = 1024;
   Attempt::Rare& rare = *attempt.rare;
-  for (Share& share : rare.others) release(*attempt.lane->shape, share, 1, true);
+  const Shape& shape = *attempt.lane->shape;
+  for (const Share& share : rare.others) release(shape, share, 1);
   rare.others.clear();
   rare.other_slots = 0;
   rare.stopping = rare.timed_out = 0;
@@ -127,12 +129,11 @@ void SchedulerCore::move_up(Attempt& attempt) {
   tree.release({.lane = lane.id, .slots = attempt.slots() * count, .since = attempt.placed}, now);
   if (lane.shape->beyond_slots && lane.quota != root_quota)
     tree.remove_held(lane.quota, attempt.total() * count);
-  release(*lane.shape, attempt.share, count, attempt.live == 0);
+  release(*lane.shape, attempt.share, count);
   placer.after_release(attempt, count, now);
   if (attempt.live != 0) return;
-  if (attempt.rare) release_rare(attempt);
-  unlink(job.attempts, attempt);
   attempts.free(attempt);
+  if (attempt.rare) release_rare(attempt);
   lanes.leave(lane);
 }
 
@@ -322,25 +323,27 @@ std::optional<Outcome> Scheduler::report(PlacementId placement, IndexRange tasks
 // In rounds, so that the misses of one round overlap, and each reads only what the one before has fetched.
 void Scheduler::prefetch(std::span<const PlacementId> placements) const noexcept {
   const SchedulerCore& core = *core_;
-  const auto fetch = [](const auto* object) { __builtin_prefetch(object, 1); };
   for (const PlacementId id : placements) {
     const Attempt* const attempt = core.attempts.record(id);
     if (attempt == nullptr) continue;
-    fetch(attempt);
-    fetch(&attempt->share);
+    detail::touch(attempt);
+    detail::touch(&attempt->share);
+  }
+  for (const PlacementId id : placements) {
+    const Attempt* const attempt = core.attempts.find(id);
+    if (attempt == nullptr) continue;
+    detail::touch(&core.cluster.node(attempt->share.node));
+    const auto* const job = reinterpret_cast<const std::byte*>(attempt->job);
+    for (std::size_t line = 0; line < detail::ScheduledJob::hot_lines; ++line) detail::touch(job + 64 * line);
+    core.attempts.prefetch_neighbours(*attempt);
   }
   for (const PlacementId id : placements) {
     const Attempt* const attempt = core.attempts.find(id);
     if (attempt == nullptr) continue;
     const detail::Node& node = core.cluster.node(attempt->share.node);
-    fetch(&node);
-    fetch(&node.free.memory);
-    fetch(&attempt->job->ledger);
-    fetch(&attempt->job->running);
-    fetch(&attempt->job->turn);
-    for (const Attempt* const neighbour : {attempt->next, attempt->previous}) fetch(neighbour);
-    for (const detail::Share* const neighbour : {attempt->share.next, attempt->share.previous})
-      fetch(neighbour);
+    for (const std::uint32_t neighbour : {node.next, node.previous}) {
+      if (neighbour != detail::no_node) detail::touch(&core.cluster.node(neighbour));
+    }
   }
 }
 
@@ -399,11 +402,9 @@ void Scheduler::give_back(PlacementId placement, TaskIndex first, Instant now) {
   core.propagate();
 }
 
-std::optional<Instant> Scheduler::next_deadline() const {
+Instant Scheduler::first_deadline() const {
   const auto matters = [&](const auto& subject) { return core_->matters(subject); };
-  const Instant next = std::min(core_->timeouts.next(matters), core_->pauses.next(matters));
-  if (next == detail::never) return std::nullopt;
-  return next;
+  return std::min(core_->timeouts.next(matters), core_->pauses.next(matters));
 }
 
 }  // namespace drover

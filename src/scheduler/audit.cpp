@@ -10,7 +10,7 @@ void audit_node(SchedulerCore& core, std::uint32_t id) {
   const Pool& pool = core.cluster.pool(node.pool);
   Amount accounted = core.placer.reservations().room_on(id);
   invariant(pool.capacity.covers(accounted), "no node is overfull");
-  for (const Share* share = node.shares; share != nullptr; share = share->next) {
+  for (const Share* share = core.attempts.first_on(id); share != nullptr; share = share->next) {
     const Attempt& attempt = *share->attempt;
     const Amount each = attempt.amount(*share);
     invariant(share->node == id && attempt.live != 0, "a node lists only what runs on it");

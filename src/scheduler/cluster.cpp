@@ -76,8 +76,9 @@ std::uint32_t Cluster::add_nodes(std::size_t pool, std::uint64_t count) {
   const auto first = static_cast<std::uint32_t>(nodes_.size());
   const auto end = static_cast<std::uint32_t>(first + count);
   nodes_.resize(end, {.pool = static_cast<std::uint8_t>(pool), .free = home.capacity});
+  notes_.resize(end);
   for (std::uint32_t id = first; id < end; ++id) {
-    nodes_[id].ordinal = static_cast<std::uint32_t>(home.nodes.size());
+    notes_[id].ordinal = static_cast<std::uint32_t>(home.nodes.size());
     home.nodes.push_back(id);
   }
   size_owners(home);
@@ -132,7 +133,7 @@ void Cluster::size_owners(Pool& pool) {
 std::span<const std::uint32_t> Cluster::owners(std::uint32_t id, std::size_t dimension) const {
   const Pool& home = pools_[nodes_[id].pool];
   const std::size_t count = home.numbered[dimension] ? home.capacity.counts[dimension] : 0;
-  return std::span(home.owners[dimension]).subspan(nodes_[id].ordinal * count, count);
+  return std::span(home.owners[dimension]).subspan(notes_[id].ordinal * count, count);
 }
 
 std::span<std::uint32_t> Cluster::owners(std::uint32_t id, std::size_t dimension) {
@@ -179,7 +180,7 @@ std::uint32_t Cluster::free_sockets(std::uint32_t id) const {
 }
 
 std::string Cluster::node_name(std::uint32_t id) const {
-  return pools_[nodes_[id].pool].spec.name + "-" + std::to_string(nodes_[id].ordinal);
+  return pools_[nodes_[id].pool].spec.name + "-" + std::to_string(notes_[id].ordinal);
 }
 
 }  // namespace drover::detail

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "scheduler/amount.hpp"
+#include "scheduler/memory.hpp"
 #include "scheduler/node_index.hpp"
 
 namespace drover::detail {
@@ -18,6 +19,17 @@ using PoolSet = std::uint64_t;
 
 /// A resource of which a node has more is only counted.
 inline constexpr std::uint32_t most_ids_on_a_node = 1024;
+
+struct Share;
+
+struct NodeNotes {
+  /// What runs here, as a list. Read it through `AttemptTable::first_on`.
+  Share* shares = nullptr;
+  /// Its number within its pool.
+  std::uint32_t ordinal = 0;
+  /// Which of its pool's claims it is under, if it is claimed.
+  std::uint32_t claim = 0;
+};
 
 struct Pool {
   explicit Pool(const Amount& node_capacity) : capacity(node_capacity), index(node_capacity) {}
@@ -87,7 +99,8 @@ class Cluster {
 
   [[nodiscard]] Node& node(std::uint32_t id) { return nodes_[id]; }
   [[nodiscard]] const Node& node(std::uint32_t id) const { return nodes_[id]; }
-  [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
+  [[nodiscard]] NodeNotes& notes(std::uint32_t id) { return notes_[id]; }
+  [[nodiscard]] std::span<const Node> nodes() const { return nodes_; }
   [[nodiscard]] Pool& pool(std::size_t id) { return pools_[id]; }
   [[nodiscard]] const Pool& pool(std::size_t id) const { return pools_[id]; }
   [[nodiscard]] const std::vector<Pool>& pools() const { return pools_; }
@@ -101,7 +114,8 @@ class Cluster {
   void file(std::uint32_t id);
   static void size_owners(Pool& pool);
 
-  std::vector<Node> nodes_;
+  std::pmr::vector<Node> nodes_{table_memory()};
+  std::vector<NodeNotes> notes_;
   std::vector<Pool> pools_;
   std::uint64_t free_slots_ = 0;
 };

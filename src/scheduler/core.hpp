@@ -29,6 +29,7 @@ class SchedulerCore {
 
   explicit SchedulerCore(const SchedulerOptions& chosen)
       : options(chosen),
+        attempts(cluster),
         lanes(tree, cluster, chosen.policy),
         placer(tree, cluster, lanes, attempts, chosen.policy) {}
 
@@ -112,7 +113,7 @@ class SchedulerCore {
   void occupy(const Shape& shape, Share& share, NodePlan::Part part, std::uint32_t tasks);
   void occupy_with_ids(const Shape& shape, Share& share, std::uint32_t units, std::uint32_t tasks);
   void occupy_others(Attempt& attempt);
-  void release(const Shape& shape, Share& share, std::uint32_t tasks, bool last);
+  void release(const Shape& shape, const Share& share, std::uint32_t tasks);
   void release_with_ids(const Share& share, std::uint32_t tasks);
   static void move_up(Attempt& attempt);
   void release_rare(Attempt& attempt);

@@ -7,7 +7,7 @@ Outlook Forecaster::on_node(std::uint32_t node, const Amount& free, const Amount
   // Some task that holds what is lacking has to end first, and will give back at least this.
   std::optional<Amount> surely;
   node_endings_.clear();
-  for (const Share* share = cluster_.node(node).shares; lacking && share != nullptr; share = share->next) {
+  for (const Share* share = attempts_.first_on(node); lacking && share != nullptr; share = share->next) {
     const Attempt& attempt = *share->attempt;
     const Amount each = attempt.amount(*share);
     if (each[*lacking] != 0) surely = surely ? surely->within(each) : each;
@@ -35,7 +35,7 @@ const Forecaster::Timeline& Forecaster::timeline(Timelines& all, std::size_t pla
 
 Outlook Forecaster::in_pool(std::size_t pool, std::uint64_t slots, Instant now) {
   const auto in_it = [&](const Attempt& attempt) { return cluster_.node(attempt.share.node).pool == pool; };
-  return forecast({.slots = cluster_.pool(pool).free_slots}, {.slots = slots},
+  return forecast(PlainAmount{.slots = cluster_.pool(pool).free_slots}, {.slots = slots},
                   timeline(of_pools_, pool, in_it), now);
 }
 

@@ -17,10 +17,11 @@ struct Outlook {
   Amount spare{};
 };
 
-/// `endings` are pairs of a time and an amount, the earliest first.
-template <class Endings>
-[[nodiscard]] Outlook forecast(const Amount& free, const Amount& need, const Endings& endings, Instant now) {
-  Amount then = free;
+/// `endings` are pairs of a time and an amount, the earliest first. `Quantity` is `Amount` or `PlainAmount`.
+template <class Quantity, class Endings>
+[[nodiscard]] Outlook forecast(const Quantity& free, const Quantity& need, const Endings& endings,
+                               Instant now) {
+  Quantity then = free;
   Instant start = now;
   bool enough = free.covers(need);
   if (enough) return {.start = now, .spare = free.less(need)};
@@ -63,7 +64,7 @@ class Forecaster {
   const Cluster& cluster_;
   const ShareTree& tree_;
   const AttemptTable& attempts_;
-  std::pmr::unsynchronized_pool_resource memory_;
+  Recycler memory_;
   Timelines of_pools_;
   Timelines of_quotas_;
   bool any_kept_ = false;

@@ -355,7 +355,8 @@ void Scheduler::cancel(JobId id, Instant now) {
   core_->conclude_waiting(job, TaskState::cancelled);
   job.ledger.cancel();
   job.ledger.close();
-  for (detail::Attempt* attempt = job.attempts; attempt != nullptr; attempt = attempt->next) {
+  for (detail::Attempt* attempt = core_->attempts.first_of(job); attempt != nullptr;
+       attempt = attempt->next) {
     core_->ask_to_stop(*attempt, attempt->live, Outcome::cancelled);
   }
   detail::settle(*core_, job);

@@ -119,7 +119,7 @@ class Lanes {
   }
 
   /// The best wanting lane whose quotas have a free slot, or null.
-  [[nodiscard]] JobLane* next() const {
+  [[nodiscard, gnu::always_inline]] JobLane* next() const {
     const std::optional<LaneId> id = tree_.next();
     return id ? by_id_[static_cast<std::size_t>(*id)] : nullptr;
   }
@@ -152,7 +152,7 @@ class Lanes {
   ShareTree& tree_;
   Cluster& cluster_;
   Policy policy_;
-  std::pmr::unsynchronized_pool_resource lane_memory_;
+  Recycler lane_memory_;
   std::map<Ask, SharedShape> shapes_;
   std::size_t sweep_at_ = spare_shapes;
   std::vector<JobLane*> by_id_;

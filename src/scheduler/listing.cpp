@@ -96,7 +96,7 @@ std::vector<TaskRun> SchedulerCore::task_runs(const ScheduledJob& job) const {
   std::vector<TaskRun> known = job.unsuccessful;
   for (const IndexRange tasks : waiting_tasks(job))
     known.push_back({.tasks = tasks, .state = TaskState::waiting});
-  for (const Attempt* attempt = job.attempts; attempt != nullptr; attempt = attempt->next) {
+  for (const Attempt* attempt = attempts.first_of(job); attempt != nullptr; attempt = attempt->next) {
     for_each_run(attempt->first, attempt->live, [&](IndexRange tasks) {
       known.push_back({.tasks = tasks, .state = TaskState::running, .placement = attempt->id});
     });

@@ -12,28 +12,22 @@
 
 namespace drover::detail {
 
-struct Share;
-
 inline constexpr std::uint32_t no_node = std::numeric_limits<std::uint32_t>::max();
 
-struct Node {
-  /// What runs here, as a list.
-  Share* shares = nullptr;
+/// What every placement uses of a node. The rest is in `NodeNotes`.
+struct alignas(64) Node {
   std::uint32_t previous = no_node;
   std::uint32_t next = no_node;
   std::uint32_t cell = 0;
-  /// Its number within its pool.
-  std::uint32_t ordinal = 0;
   std::uint8_t pool = 0;
   NodeState state = NodeState::up;
   bool claimed = false;
   /// It has gained room since the reservations were last brought up to date.
   bool gained = false;
-  /// Which of its pool's claims it is under, if it is claimed.
-  std::uint32_t claim = 0;
   /// What any task may take. Room that a reservation withholds is not in it.
   Amount free;
 };
+static_assert(sizeof(Node) == 64, "one cache line");
 
 class NodeIndex {
  public:
@@ -105,7 +99,8 @@ class NodeIndex {
   }
 
   /// The node that `find` would come to first, if it is enough; or else `no_node`, which proves nothing.
-  [[nodiscard]] std::uint32_t first_for(const Node* nodes, PlainAmount need, Fill fill) const {
+  [[nodiscard, gnu::always_inline]] std::uint32_t first_for(const Node* nodes, PlainAmount need,
+                                                            Fill fill) const {
     if (rows_.size() != 1) return no_node;
     const std::uint64_t enough_memory = ~std::uint64_t{0} << column_of(need.memory);
     for (std::uint64_t rows = rows_[0] & ~std::uint64_t{0} << level_of(need.slots); rows != 0;) {

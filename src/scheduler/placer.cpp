@@ -16,7 +16,7 @@ Placer::Placer(ShareTree& tree, Cluster& cluster, Lanes& lanes, const AttemptTab
       reservations_(cluster, lanes, forecaster_, policy),
       quota_claims_(tree, lanes, forecaster_),
       blocked_(cluster, lanes, reservations_),
-      preemption_(cluster, reservations_) {}
+      preemption_(cluster, attempts, reservations_) {}
 
 JobLane* Placer::choose_among_blocked(Instant now) {
   for (;;) {

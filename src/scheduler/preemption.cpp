@@ -23,7 +23,7 @@ std::vector<Victim> Preemption::candidates(const JobLane& lane, PoolSet pools) c
   std::vector<Victim> victims;
   for (const ScheduledJob* const job : jobs_) {
     if (job->priority >= lane.rank) break;
-    for (Attempt* attempt = job->attempts; attempt != nullptr; attempt = attempt->next) {
+    for (Attempt* attempt = attempts_.first_of(*job); attempt != nullptr; attempt = attempt->next) {
       const Node& node = cluster_.node(attempt->share.node);
       if ((pools & pool_bit(node.pool)) == 0 || node.state != NodeState::up) continue;
       for (TaskMask left = attempt->live; left != 0; left ^= victims.back().task) {

@@ -18,8 +18,8 @@ struct Victim {
 
 class Preemption {
  public:
-  Preemption(const Cluster& cluster, Reservations& reservations)
-      : cluster_(cluster), reservations_(reservations) {}
+  Preemption(const Cluster& cluster, const AttemptTable& attempts, Reservations& reservations)
+      : cluster_(cluster), attempts_(attempts), reservations_(reservations) {}
 
   /// An unfinished job that may be preempted. It must be removed before its priority changes.
   void add(ScheduledJob& job) { jobs_.insert(&job); }
@@ -46,6 +46,7 @@ class Preemption {
                                   std::vector<NodePlan::Part>& parts) const;
 
   const Cluster& cluster_;
+  const AttemptTable& attempts_;
   Reservations& reservations_;
   std::set<ScheduledJob*, LowestFirst> jobs_;
 };

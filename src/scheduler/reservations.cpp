@@ -41,7 +41,7 @@ bool Reservations::allows(const JobLane& lane) const {
 Amount Reservations::room_on(std::uint32_t node) const {
   const Node& held = cluster_.node(node);
   Amount room = held.free;
-  if (held.claimed) room += pools_[held.pool].claims[held.claim].withheld;
+  if (held.claimed) room += pools_[held.pool].claims[cluster_.notes(node).claim].withheld;
   return room;
 }
 
@@ -147,16 +147,17 @@ void Reservations::claim(HeldRoom& held, NodePlan::Part part) {
   Node& node = cluster_.node(part.node);
   std::vector<Claim>& claims = pools_[node.pool].claims;
   node.claimed = true;
-  node.claim = static_cast<std::uint32_t>(claims.size());
+  cluster_.notes(part.node).claim = static_cast<std::uint32_t>(claims.size());
   claims.push_back({.holder = &held, .node = part.node, .units = part.units});
 }
 
 void Reservations::unclaim(std::uint32_t node) {
   Node& freed = cluster_.node(node);
   std::vector<Claim>& claims = pools_[freed.pool].claims;
-  release_withheld(claims[freed.claim]);
-  cluster_.node(claims.back().node).claim = freed.claim;
-  claims[freed.claim] = claims.back();
+  const std::uint32_t place = cluster_.notes(node).claim;
+  release_withheld(claims[place]);
+  cluster_.notes(claims.back().node).claim = place;
+  claims[place] = claims.back();
   claims.pop_back();
   freed.claimed = false;
   freed_ |= pool_bit(freed.pool);

@@ -124,7 +124,7 @@ class Reservations {
   void claim(HeldRoom& held, NodePlan::Part part);
   void unclaim(std::uint32_t node);
   [[nodiscard]] Claim& claim_on(std::uint32_t node) {
-    return pools_[cluster_.node(node).pool].claims[cluster_.node(node).claim];
+    return pools_[cluster_.node(node).pool].claims[cluster_.notes(node).claim];
   }
   void release_withheld(Claim& claim);
   void withhold(Claim& claim, Instant now);
@@ -140,7 +140,7 @@ class Reservations {
   Lanes& lanes_;
   Forecaster& forecaster_;
   std::size_t depth_;
-  std::pmr::unsynchronized_pool_resource memory_;
+  Recycler memory_;
   std::pmr::list<HeldRoom> all_{&memory_};
   std::array<PoolClaims, most_pools> pools_;
   std::vector<std::uint32_t> gained_nodes_;

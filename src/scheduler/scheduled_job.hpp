@@ -39,7 +39,10 @@ struct JobLinks {
   std::optional<EachGate> gate;
 };
 
-struct ScheduledJob {
+struct alignas(64) ScheduledJob {
+  /// A task's start and end use only this many cache lines: the members before `shape`.
+  static constexpr std::size_t hot_lines = 4;
+
   /// Under the limit on active jobs.
   enum class Stage : std::uint8_t { dormant, in_line, active, finished };
 
@@ -85,6 +88,7 @@ struct ScheduledJob {
 
   /// Set from when it is first queued until it finishes.
   JobLane* lane = nullptr;
+  /// Read it through `AttemptTable::first_of`.
   Attempt* attempts = nullptr;
   std::unique_ptr<JobLinks> links;
   JobId id{};

@@ -40,8 +40,8 @@ void change_node(detail::SchedulerCore& core, NodeId id, NodeState state,
   if (stays) return;
   core.placer.start_over();
   core.cluster.set_state(node, state);
-  for (const Share* share = core.cluster.node(node).shares; stop_cause && share != nullptr;
-       share = share->next) {
+  if (!stop_cause) return;
+  for (const Share* share = core.attempts.first_on(node); share != nullptr; share = share->next) {
     core.ask_to_stop(*share->attempt, share->attempt->live, *stop_cause);
   }
 }

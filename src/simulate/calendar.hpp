@@ -24,6 +24,9 @@ class Calendar {
     const std::uint64_t digit = (time >> (level * digit_bits)) % digits;
     Bucket& bucket = buckets_[level][digit];
     bucket.events.push_back(event);
+    // There are too many buckets for the processor to follow them all.
+    __builtin_prefetch(bucket.events.data() + std::min(bucket.events.size() + 4, bucket.events.capacity()),
+                       1);
     bucket.earliest = std::min(bucket.earliest, event.at);
     used_digits_[level] |= std::uint64_t{1} << digit;
     used_levels_ |= 1U << level;

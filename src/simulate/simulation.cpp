@@ -9,6 +9,7 @@
 #include "report/findings.hpp"
 #include "report/tally.hpp"
 #include "report/wording.hpp"
+#include "scheduler/memory.hpp"
 #include "simulate/calendar.hpp"
 #include "simulate/fleet.hpp"
 
@@ -39,7 +40,7 @@ class Simulation {
         fleet_(plan_, findings_, Chance(options.seed).branch(node_stream)),
         task_chance_(Chance(options.seed).branch(task_stream)),
         unfinished_jobs_(workload.jobs.size()) {
-    behaviours_.reserve(workload.jobs.size());
+    reserve_in_huge_pages(behaviours_, workload.jobs.size());
     for (const Workload::Job& job : workload.jobs) {
       if (!job.duration && job.tasks != 0U) {
         refuse_at(workload, job.place, "job " + in_quotes(job.name) + " needs a 'duration' to be simulated");
@@ -100,7 +101,7 @@ class Simulation {
   using TaskMask = std::uint64_t;
 
   /// What starting a task needs to know of its job, in one cache line.
-  struct Behaviour {
+  struct alignas(64) Behaviour {
     Workload::RunTime duration;
     Duration timeout;
     std::vector<const Workload::TaskFault*> faults{};
@@ -166,11 +167,10 @@ class Simulation {
   void prefetch(std::span<const Ending> endings) {
     if (endings.empty()) return;
     ending_soon_.clear();
-    for (const Ending& ending : endings) {
-      __builtin_prefetch(&running_[ending.placement.index]);
-      ending_soon_.push_back(ending.placement);
-    }
+    for (const Ending& ending : endings) ending_soon_.push_back(ending.placement);
+    for (const PlacementId id : ending_soon_) touch(&running_[id.index]);
     scheduler_.prefetch(ending_soon_);
+    for (const PlacementId id : ending_soon_) touch(&behaviours_[running_[id.index].job]);
   }
 
   void start_what_fits() {
@@ -220,16 +220,17 @@ class Simulation {
     const Behaviour& job = behaviours_[position];
     const auto count = static_cast<std::uint8_t>(placement.tasks.size());
     if (placement.id.index >= running_.size()) running_.resize(placement.id.index + std::size_t{1});
-    running_[placement.id.index] = {.generation = placement.id.generation,
-                                    .job = position,
-                                    .unreported = mask_of(0, count),
-                                    .first_task = placement.tasks.begin,
-                                    .ready = placement.ready,
-                                    .start = now_,
-                                    .attempt = placement.attempt,
-                                    .node = placement.node,
-                                    .nodes = placement.nodes,
-                                    .slots = placement.slots};
+    // Built in place: a temporary would be copied in wider pieces than it was written in, which stalls.
+    new (&running_[placement.id.index]) Running{.generation = placement.id.generation,
+                                                .job = position,
+                                                .unreported = mask_of(0, count),
+                                                .first_task = placement.tasks.begin,
+                                                .ready = placement.ready,
+                                                .start = now_,
+                                                .attempt = placement.attempt,
+                                                .node = placement.node,
+                                                .nodes = placement.nodes,
+                                                .slots = placement.slots};
     held_slots_ += std::uint64_t{count} * placement.slots;
     if (job.timeout != forever) scheduler_.started(placement.id, placement.tasks, now_);
 
@@ -330,7 +331,7 @@ class Simulation {
   Calendar<DueCancel> cancels_;
   Calendar<Ending> endings_;
   /// By PlacementId::index.
-  std::vector<Running> running_;
+  std::pmr::vector<Running> running_{table_memory()};
   std::array<Placement, 256> placements_;
   std::vector<PlacementId> ending_soon_;
   std::string node_names_;

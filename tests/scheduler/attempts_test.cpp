@@ -163,5 +163,27 @@ TEST(Retries, ATaskThatTakesDownThreeNodesFailsButOneWhoseNodesAreTakenBackDoesN
   }
 }
 
+TEST(AttemptLists, StopsComeNewestFirstWhenRecordsWereUsedAgain) {
+  for (const bool by_node : {false, true}) {
+    Scheduler scheduler;
+    scheduler.add_pool({.cores = 3});
+    const JobId job = scheduler.submit({.tasks = 4}, {}, Instant{});
+    std::array<Placement, 3> placed;
+    ASSERT_EQ(scheduler.place(placed, Instant{}, 1).size(), 3U);
+    scheduler.report(placed[1].id, placed[1].tasks, Outcome::succeeded, Instant{});
+    ASSERT_EQ(scheduler.place(placed, Instant{}, 1).size(), 1U);
+    if (by_node) {
+      scheduler.fail_node(NodeId{0}, Outcome::lost);
+    } else {
+      scheduler.cancel(job, Instant{});
+    }
+    std::vector<TaskIndex> stopped;
+    while (const std::optional<SchedulerEvent> event = scheduler.next_event())
+      stopped.push_back(event->tasks.begin);
+    EXPECT_EQ(stopped, (std::vector<TaskIndex>{3, 2, 0}));
+    scheduler.audit();
+  }
+}
+
 }  // namespace
 }  // namespace drover::testing
