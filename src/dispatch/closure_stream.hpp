@@ -8,7 +8,7 @@
 namespace drover::detail {
 
 struct alignas(cache_line) ClosureStream {
-  enum class State : std::uint8_t {
+  enum class State : std::uint32_t {
     /// The job has harvested everything.
     quiet,
     /// The job knows, or is about to be told, that there may be news.

@@ -132,9 +132,11 @@ void Shard::sweep() {
   Swept swept;
   const std::scoped_lock registry(lock_);
   // A whole round each time, or it would trail behind the newest jobs for ever.
-  const bool wraps = sweep_from_ + sweep_length >= jobs_.size();
-  if (wraps) sweep_from_ = jobs_.size() - std::min(sweep_length, jobs_.size());
-  const std::size_t end = std::min(sweep_from_ + sweep_length, jobs_.size());
+  // The newest is left alone: a slot is probably starting it.
+  const std::size_t older = jobs_.size() - std::min<std::size_t>(jobs_.size(), 1);
+  const bool wraps = sweep_from_ + sweep_length >= older;
+  if (wraps) sweep_from_ = older - std::min(sweep_length, older);
+  const std::size_t end = std::min(sweep_from_ + sweep_length, older);
   // Another core wrote them last, so they are fetched side by side.
   for (std::size_t place = sweep_from_; place < end; ++place) jobs_[place]->prefetch();
 

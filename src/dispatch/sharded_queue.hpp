@@ -25,6 +25,8 @@ class ShardedQueue {
   struct Traits : moodycamel::ConcurrentQueueDefaultTraits {
     // Producers without a token are never reclaimed, so there are none.
     static constexpr std::size_t INITIAL_IMPLICIT_PRODUCER_HASH_SIZE = 0;
+    // Moving to another block costs both sides several cache misses, which would show in the 99th percentile.
+    static constexpr std::size_t BLOCK_SIZE = 256;
     // There is a queue for each lane, so an empty one must be small.
     static constexpr std::size_t EXPLICIT_INITIAL_INDEX_SIZE = 4;
     static constexpr std::uint32_t EXPLICIT_CONSUMER_CONSUMPTION_QUOTA_BEFORE_ROTATE = 32;
