@@ -178,17 +178,6 @@ const bool drover_registered = [] {
   compare("closures", "drover_in_one_job", drover_closures_in_one_job);
   for (const Load& load : loads())
     compare(load.name, "drover", [load](auto& state) { drover_load(state, load); });
-  for (const auto& [name, idle] : idle_times) {
-    compare(name, "drover", [pause = idle](benchmark::State& state) {
-      Dispatcher dispatcher({.slots = slots});
-      measure_start(state, pause, [&](auto body) { dispatcher.submit({}, body); });
-    })->MinTime(time_for_percentiles);
-    compare(name, "drover_add", [pause = idle](benchmark::State& state) {
-      Dispatcher dispatcher({.slots = slots});
-      const Job job = dispatcher.open();
-      measure_start(state, pause, [&](auto body) { job.add(body); });
-    })->MinTime(time_for_percentiles);
-  }
   for (const Shape& shape : shapes())
     compare(shape.name, "drover", [&](auto& state) { drover_graph(state, shape); });
   compare("one_task_jobs", "drover", drover_tiny_jobs);

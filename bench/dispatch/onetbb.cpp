@@ -86,12 +86,6 @@ const bool tbb_registered = [] {
                   });
                 });
   }
-  for (const auto& [name, idle] : idle_times) {
-    compare(name, "onetbb_enqueue", [pause = idle](benchmark::State& state) {
-      tbb::task_arena arena(slots);
-      measure_start(state, pause, [&](auto body) { arena.enqueue(body); });
-    })->MinTime(time_for_percentiles);
-  }
   for (const Shape& shape : shapes()) {
     compare_tbb(shape.name, "flow_graph", shape.nodes(),
                 [&](std::uint32_t round) { tbb_graph(shape, round); });

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <array>
-#include <atomic>
+
 #include <chrono>
 #include <cstdint>
 #include <span>
@@ -84,29 +84,5 @@ void split(std::uint32_t begin, std::uint32_t end, std::uint32_t round, const Fo
   const std::uint32_t middle = begin + (end - begin) / 2;
   fork([=, &fork] { split(begin, middle, round, fork); }, [=, &fork] { split(middle, end, round, fork); });
 }
-
-/// From before `submit(body)` to the first line of the body, one task at a time, with a pause before each.
-template <class Submit>
-void measure_start(benchmark::State& state, std::chrono::microseconds idle, Submit submit) {
-  Latencies latencies;
-  std::atomic<Clock::time_point> started{};
-  for (auto _ : state) {
-    if (idle.count() != 0) std::this_thread::sleep_for(idle);
-    for (const auto until = Clock::now() + std::chrono::microseconds(2); Clock::now() < until;) {
-    }
-    const Clock::time_point submitted = Clock::now();
-    submit([&started] { started.store(Clock::now()); });
-    // The woken thread may be placed on this CPU.
-    while (started.load() < submitted) {
-      if (Clock::now() - submitted > std::chrono::microseconds(100)) std::this_thread::yield();
-    }
-    latencies.add(started.load() - submitted);
-  }
-  latencies.report(state);
-}
-inline constexpr double time_for_percentiles = 0.5;
-inline constexpr std::array<std::pair<const char*, std::chrono::microseconds>, 2> idle_times{
-    {{"start/busy", std::chrono::microseconds(0)},
-     {"start/after_1ms_idle", std::chrono::microseconds(1000)}}};
 
 }  // namespace drover::bench
