@@ -414,7 +414,9 @@ Inlet& Broker::link_locked(Shard& shard, QuotaId quota, Priority priority) {
 
 void Broker::unlink(Inlet& inlet) {
   const std::scoped_lock lock(mutex_);
-  --inlet.lane.shards;
+  Lane& lane = inlet.lane;
+  --lane.shards;
+  if (recycle_if_unused(lane)) lanes_by_key_.erase({lane.quota, lane.priority});
 }
 
 Lane& Broker::lane_for(QuotaId quota, Priority priority) {
@@ -436,18 +438,20 @@ Lane& Broker::lane_for(QuotaId quota, Priority priority) {
 }
 
 // A host may use a new priority for every job.
+bool Broker::recycle_if_unused(Lane& lane) {
+  if (lane.shards != 0 || lane.loans != 0 || lane.counted_as_wanting || tree_.held_slots(lane.id) != 0 ||
+      lane.queued() != 0) {
+    return false;
+  }
+  lane.in_use = false;
+  tree_.remove_lane(lane.id);
+  return true;
+}
+
+// Those that were still busy when their last shard let go.
 void Broker::recycle_unused_lanes() {
-  std::erase_if(lanes_by_key_, [&](const auto& keyed) {
-    Lane& lane = *keyed.second;
-    if (lane.shards != 0 || lane.loans != 0 || lane.counted_as_wanting || tree_.held_slots(lane.id) != 0 ||
-        lane.queued() != 0) {
-      return false;
-    }
-    lane.in_use = false;
-    tree_.remove_lane(lane.id);
-    return true;
-  });
-  recycle_at_ = 2 * lanes_by_key_.size() + 64;
+  std::erase_if(lanes_by_key_, [&](const auto& keyed) { return recycle_if_unused(*keyed.second); });
+  recycle_at_ = lanes_by_key_.size() + lanes_by_key_.size() / 8 + 4;
 }
 
 }  // namespace drover::detail

@@ -103,6 +103,7 @@ class Broker {
 
   Inlet& link_locked(Shard& shard, QuotaId quota, Priority priority);
   Lane& lane_for(QuotaId quota, Priority priority);
+  bool recycle_if_unused(Lane& lane);
   void recycle_unused_lanes();
   void apply_quota(Entry& entry, std::string_view name, const Quota& quota);
 

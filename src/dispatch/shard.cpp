@@ -104,7 +104,8 @@ void Shard::remember(Broker& broker, Inlet& inlet) {
       if (unused) broker.unlink(*keyed.second);
       return unused;
     });
-    prune_inlets_at_ = 2 * inlets_.size() + 256;
+    // A lane takes kilobytes and is never freed, so few are kept beyond those in use.
+    prune_inlets_at_ = inlets_.size() + inlets_.size() / 8 + 32;
   }
   inlets_.emplace(Key{inlet.lane.quota_name, inlet.lane.priority}, &inlet);
   last_inlet_ = &inlet;
