@@ -2,6 +2,7 @@
 // The same calls always give the same answers. One thread at a time may use a Scheduler.
 #pragma once
 
+#include <drover/demand.hpp>
 #include <drover/job_result.hpp>
 #include <drover/job_spec.hpp>
 #include <drover/listing.hpp>
@@ -186,6 +187,9 @@ class Scheduler {
   [[nodiscard]] PoolStatus status(PoolId pool) const;
   [[nodiscard]] std::vector<QuotaStatus> quotas() const;
   [[nodiscard]] std::vector<Reservation> reservations() const;
+  /// It takes time for each request and quota that tasks wait under, and each job that has changed since the
+  /// last call.
+  [[nodiscard]] Demand demand() const;
   [[nodiscard]] Page<JobStatus> list_jobs(const JobQuery& query = {}) const;
   [[nodiscard]] Page<TaskStatus> list_tasks(JobId job, const TaskQuery& query = {}) const;
   /// Recounts all bookkeeping from scratch and aborts on a difference. It is slow, and meant for tests.

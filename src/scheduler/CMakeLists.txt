@@ -8,4 +8,4 @@ target_sources(
           attempt.cpp blocked_shapes.cpp forecast.cpp lanes.cpp placer.cpp preemption.cpp quota_claims.cpp
           reservations.cpp
           # The Scheduler's calls
-          attempts.cpp audit.cpp jobs.cpp listing.cpp scheduler.cpp why.cpp)
+          attempts.cpp audit.cpp demand.cpp jobs.cpp listing.cpp scheduler.cpp why.cpp)

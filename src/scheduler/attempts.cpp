@@ -70,6 +70,8 @@ void SchedulerCore::occupy_with_ids(const Shape& shape, Share& share, std::uint3
                .slots = slots};
 
   job.running += tasks;
+  cluster.pool(plan.fit->pool).running_tasks += tasks;
+  demand.note_change(job);
   if (job.runnable()) {
     lane.jobs.after_start(job);
   } else {
@@ -125,6 +127,8 @@ void SchedulerCore::move_up(Attempt& attempt) {
   JobLane& lane = *attempt.lane;
   attempt.live ^= mask;
   job.running -= count;
+  cluster.pool(cluster.node(attempt.share.node).pool).running_tasks -= count;
+  demand.note_change(job);
   if (job.queued()) job.lane->jobs.after_end(job);
   tree.release({.lane = lane.id, .slots = attempt.slots() * count, .since = attempt.placed}, now);
   if (lane.shape->beyond_slots && lane.quota != root_quota)

@@ -55,6 +55,32 @@ void audit_quotas(const SchedulerCore& core) {
   }
 }
 
+void audit_demand(const SchedulerCore& core, const Demand& demand) {
+  std::vector<RunningTasks> running(core.cluster.pools().size());
+  core.attempts.for_each([&](const Attempt& attempt) {
+    RunningTasks& in_pool = running[core.cluster.node(attempt.share.node).pool];
+    in_pool.tasks += attempt.tasks();
+    in_pool.slots += std::uint64_t{attempt.slots()} * attempt.tasks();
+  });
+  invariant(running == demand.running, "a pool counts what runs in it");
+
+  TaskCount ready = 0;
+  TaskCount runnable = 0;
+  for (const JobTable::Entry& entry : core.jobs.entries()) {
+    if (!entry.job || entry.job->stage != ScheduledJob::Stage::active || !entry.job->ledger.may_run())
+      continue;
+    ready += entry.job->ledger.ready();
+    runnable += entry.job->runnable_tasks();
+  }
+  for (const WaitingTasks& waiting : demand.waiting) {
+    invariant(waiting.ready <= ready && waiting.runnable <= runnable,
+              "demand counts only tasks that could start");
+    ready -= waiting.ready;
+    runnable -= waiting.runnable;
+  }
+  invariant(ready == 0, "demand counts every ready task");
+}
+
 void audit_job(const SchedulerCore& core, const ScheduledJob& job) {
   std::array<TaskCount, 6> counts{};
   TaskIndex next = 0;
@@ -87,6 +113,7 @@ void Scheduler::audit() const {
   core.lanes.audit();
   detail::audit_cluster(core);
   detail::audit_quotas(core);
+  detail::audit_demand(core, demand());
   std::uint64_t unfinished = 0;
   std::uint64_t active = 0;
   for (const detail::JobTable::Entry& entry : core.jobs.entries()) {

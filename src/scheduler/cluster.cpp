@@ -98,8 +98,11 @@ void Cluster::file(std::uint32_t id) {
 
 void Cluster::set_state(std::uint32_t id, NodeState state) {
   Node& changed = nodes_[id];
+  Pool& home = pools_[changed.pool];
+  const std::uint64_t held = home.capacity.slots - changed.free.slots;
+  if (changed.state != NodeState::up) home.held_off_duty -= held;
+  if (state != NodeState::up) home.held_off_duty += held;
   if (changed.state == NodeState::up) {
-    Pool& home = pools_[changed.pool];
     home.index.erase(nodes_.data(), id);
     --home.nodes_up;
     home.free_slots -= changed.free.slots;

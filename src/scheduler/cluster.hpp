@@ -45,6 +45,9 @@ struct Pool {
   std::uint64_t free_slots = 0;
   /// The most slots that may be taken while a reservation counts on the rest.
   std::uint64_t slot_cap = unlimited;
+  std::uint64_t running_tasks = 0;
+  /// Slots that tasks hold on nodes that are not up.
+  std::uint64_t held_off_duty = 0;
   std::uint32_t nodes_up = 0;
   PoolSpec spec;
   /// By ordinal.
@@ -75,11 +78,12 @@ class Cluster {
   template <class Quantity>
   [[gnu::always_inline]] void give(std::uint32_t id, const Quantity& amount) {
     Node* const nodes = nodes_.data();
+    Pool& home = pools_[nodes[id].pool];
     if (nodes[id].state != NodeState::up) [[unlikely]] {
+      home.held_off_duty -= amount.slots;
       nodes[id].free += amount;
       return;
     }
-    Pool& home = pools_[nodes[id].pool];
     home.free_slots += amount.slots;
     free_slots_ += amount.slots;
     home.index.erase(nodes, id);

@@ -1,5 +1,5 @@
 // The state behind a Scheduler, and the steps that its calls have in common. The calls are defined by
-// subject: scheduler.cpp (capacity), jobs.cpp, attempts.cpp, why.cpp, listing.cpp and audit.cpp.
+// subject: scheduler.cpp (capacity), jobs.cpp, attempts.cpp, why.cpp, demand.cpp, listing.cpp and audit.cpp.
 #pragma once
 
 #include <drover/scheduler.hpp>
@@ -10,6 +10,7 @@
 #include "scheduler/attempt.hpp"
 #include "scheduler/cluster.hpp"
 #include "scheduler/deadlines.hpp"
+#include "scheduler/demand.hpp"
 #include "scheduler/lanes.hpp"
 #include "scheduler/placer.hpp"
 
@@ -46,6 +47,7 @@ class SchedulerCore {
 
   /// Puts the job in its lane's queue, or takes it out, as its ledger now calls for.
   void requeue(ScheduledJob& job) {
+    demand.note_change(job);
     if (job.runnable() == job.queued()) return;
     if (job.queued()) {
       dequeue(job);
@@ -94,6 +96,7 @@ class SchedulerCore {
   Placer placer;
   Deadlines<Timeout> timeouts;
   Deadlines<Pause> pauses;
+  DemandBook demand;
 
   std::vector<SchedulerEvent> events;
   std::size_t events_taken = 0;

@@ -310,6 +310,7 @@ JobId Scheduler::submit(const JobSpec& spec, const JobOptions& options, Instant 
   if (job.preemptible) core.placer.preemption().add(job);
   ++shape.users;
   ++core.unfinished_jobs;
+  core.demand.note_submission(job);
 
   detail::add_first_tasks(core, job, spec, history);
   if (!options.open) job.ledger.close();

@@ -100,6 +100,8 @@ struct alignas(64) ScheduledJob {
   std::uint32_t position = not_in_heap;
   Stage stage = Stage::dormant;
   bool preemptible = false;
+  /// Whether the DemandBook has counted it as it is now.
+  bool in_demand_book = false;
 
   /// Null once it has finished.
   SharedShape* shape = nullptr;
