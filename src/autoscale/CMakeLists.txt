@@ -1,0 +1,2 @@
+target_sources(drover_batch PRIVATE
+)
