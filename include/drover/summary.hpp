@@ -23,12 +23,43 @@ struct AttemptRecord {
   Outcome outcome = Outcome::succeeded;
   /// None if the task did not exit by itself.
   std::optional<int> exit_code{};
+  /// The job's place in the workload, from 0.
+  std::size_t job_position = 0;
+};
+
+/// A change to a pool's nodes. The views are valid only during the call that is given the event.
+struct NodeEvent {
+  enum class Kind : std::uint8_t {
+    /// The node can take tasks.
+    joined,
+    /// It is unusable, and stays in its pool until it leaves.
+    broke,
+    left,
+    /// The number of the pool's nodes that boot or queue has changed. They have no names yet.
+    pending,
+  };
+
+  Instant at{};
+  Kind kind = Kind::joined;
+  std::string_view pool{};
+  std::string_view name{};
+  /// Of a node that joins: its slots, and its price for an hour.
+  std::uint32_t slots = 0;
+  double price = 0;
+  /// Why it broke or left, such as "preempted".
+  std::string_view cause{};
+  /// How many boot or queue from now on.
+  std::uint32_t pending = 0;
 };
 
 /// Something that cost the run time, in plain words.
 struct Finding {
   std::string code;
   std::string message;
+  /// An estimate of how much of the makespan it explains.
+  double cost_s = 0;
+
+  friend bool operator==(const Finding&, const Finding&) = default;
 };
 
 struct Summary {
