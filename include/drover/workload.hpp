@@ -3,6 +3,7 @@
 #pragma once
 
 #include <drover/job_spec.hpp>
+#include <drover/steps.hpp>
 #include <drover/values.hpp>
 
 #include <filesystem>
@@ -48,6 +49,8 @@ struct Workload {
     /// For one node and hour.
     double price = 0;
     Unusable unusable = Unusable::replace;
+    /// Runs on each node before it takes tasks.
+    std::optional<NodeTask> start{};
     Place place{};
 
     [[nodiscard]] std::uint32_t slots_per_node() const { return slots.value_or(cores); }
@@ -94,11 +97,19 @@ struct Workload {
     Duration spread{};
   };
 
-  struct ShellLine {
-    std::string text;
+  using ShellLine = drover::ShellLine;
+  using Argv = drover::Argv;
+  using Command = drover::Command;
+
+  /// Jobs that share their set-up, as the tasks of one Azure job do.
+  struct Group {
+    std::string name{};
+    /// Runs on a node before the first task of the group does.
+    std::optional<NodeTask> preparation{};
+    /// Runs once the group's jobs have ended, on each node that was given one of their tasks.
+    std::optional<NodeTask> release{};
+    Place place{};
   };
-  using Argv = std::vector<std::string>;
-  using Command = std::variant<std::monostate, ShellLine, Argv>;
 
   /// Name, tasks, quota, priority, parallelism, retries, timeout, after, after_each and backoff are those
   /// of every job, with other jobs known by name.
@@ -111,11 +122,29 @@ struct Workload {
     /// Whether tasks of higher priority may stop this job's attempts.
     bool preemptible = false;
 
-    /// When run.
+    /// If false, an attempt that is preempted or lost uses up a retry, as a failure does.
+    bool free_reruns = true;
+    /// Empty: none.
+    std::string group{};
+
+    /// When run. A job has a command or steps.
     Command command{};
-    std::vector<std::pair<std::string, std::string>> environment{};
-    /// The exit codes that are worth a retry. Empty: every failure is.
+    std::vector<Step> steps{};
+    /// Runs on each node of a task, to its end, before the task starts. What it leaves running ends with the
+    /// task.
+    Command coordination{};
+    Environment environment{};
+    /// Empty, or one for each task, on top of `environment`.
+    std::vector<Environment> task_environments{};
+    /// The exit codes, or NoExitCodes, that are worth a retry. Empty: every failure is.
     std::vector<int> retry_on{};
+    /// Those that are not.
+    std::vector<int> fail_on{};
+    Convention convention = Convention::drover;
+    /// Whether {index} and its relatives are filled in, in commands.
+    bool placeholders = true;
+    /// On this machine, run no more tasks at once than its own CPUs and memory hold, whatever the pools have.
+    bool fit_machine = false;
     /// The command starts once for each slot, and is handed one task per line.
     bool persistent = false;
 
@@ -157,6 +186,7 @@ struct Workload {
   std::vector<Quota> quotas{};
   /// The most jobs that are active at once. The rest wait their turn.
   Count active_jobs = unlimited;
+  std::vector<Group> groups{};
   /// In the order of the files, with `copies` written out.
   std::vector<Job> jobs{};
   std::vector<NodeFault> node_faults{};

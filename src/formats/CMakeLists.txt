@@ -6,6 +6,7 @@ target_sources(drover_batch PRIVATE
   input_field.cpp
   json_document.cpp
   read_workload.cpp
+  step_keys.cpp
   swf.cpp
   units.cpp
   wfformat.cpp

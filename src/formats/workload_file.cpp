@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "formats/draft.hpp"
+#include "formats/step_keys.hpp"
 #include "report/wording.hpp"
 
 namespace drover::detail {
@@ -11,6 +12,7 @@ namespace {
 namespace keys {
 
 using Cancel = Workload::Cancel;
+using Group = Workload::Group;
 using Job = Workload::Job;
 using Pool = Workload::Pool;
 using Quota = Workload::Quota;
@@ -49,6 +51,7 @@ constexpr InputField::Key<Pool> pool[] = {
      [](const InputField& in, Pool& out) {
        out.unusable = in.one_of<Pool::Unusable>({"replace", "keep"});
      }},
+    {"start", [](const InputField& in, Pool& out) { out.start = read_node_task(in); }},
     {"size", nullptr},
     {"spot_nodes", nullptr},
     {"autoscale", nullptr},
@@ -161,37 +164,19 @@ void read_backoff(const InputField& in, Job& out) {
   out.backoff.initial = (in.is(Value::Kind::map) ? in.at("initial") : in).duration();
 }
 
-void read_command(const InputField& in, Job& out) {
-  if (in.is(Value::Kind::list)) {
-    if (in.items().empty()) in.refuse("the list names no program");
-    out.command = in.texts();
-  } else {
-    out.command = Workload::ShellLine{in.text()};
-  }
-}
-
-void read_environment(const InputField& in, Job& out) {
-  for (const InputField& entry : in.entries()) {
-    if (entry.key().empty() ||
-        entry.key().find_first_of(std::string_view("=\0", 2)) != std::string_view::npos) {
-      in.refuse(in_quotes(entry.key()) + " can't name a variable");
-    }
-    out.environment.emplace_back(entry.key(), entry.text());
-  }
-}
-
-void read_retry_on(const InputField& in, Job& out) {
-  constexpr int highest_exit_code = 255;
-  for (const InputField& code : in.items())
-    out.retry_on.push_back(static_cast<int>(code.count(highest_exit_code)));
-}
-
 constexpr InputField::Key<Job> job[] = {
     {"name", [](const InputField& in, Job& out) { out.name = read_name(in); }},
     {"copies", [](const InputField& /*read by read_job*/, Job&) {}},
     {"tasks", [](const InputField& in, Job& out) { out.tasks = in.count(most_tasks_in_a_job); }},
-    {"command", read_command},
-    {"env", read_environment},
+    {"command", [](const InputField& in, Job& out) { out.command = read_command(in); }},
+    {"steps", [](const InputField& in, Job& out) { out.steps = read_steps(in); }},
+    {"coordination", [](const InputField& in, Job& out) { out.coordination = read_command(in); }},
+    {"env", [](const InputField& in, Job& out) { out.environment = read_environment(in); }},
+    {"task_env", [](const InputField& in, Job& out) { out.task_environments = read_task_environments(in); }},
+    {"convention", [](const InputField& in, Job& out) { out.convention = read_convention(in); }},
+    {"placeholders", [](const InputField& in, Job& out) { out.placeholders = in.boolean(); }},
+    {"fit_machine", [](const InputField& in, Job& out) { out.fit_machine = in.boolean(); }},
+    {"group", [](const InputField& in, Job& out) { out.group = in.text(); }},
     {"persistent", [](const InputField& in, Job& out) { out.persistent = in.boolean(); }},
     {"duration", [](const InputField& in, Job& out) { out.duration = read_run_time(in); }},
     {"estimate", [](const InputField& in, Job& out) { out.estimate = in.duration(); }},
@@ -201,7 +186,9 @@ constexpr InputField::Key<Job> job[] = {
     {"priority", [](const InputField& in, Job& out) { out.priority = in.integer(); }},
     {"parallelism", [](const InputField& in, Job& out) { out.parallelism = in.count(); }},
     {"retries", [](const InputField& in, Job& out) { out.retries = in.count32(); }},
-    {"retry_on", read_retry_on},
+    {"retry_on", [](const InputField& in, Job& out) { out.retry_on = read_exit_codes(in); }},
+    {"fail_on", [](const InputField& in, Job& out) { out.fail_on = read_exit_codes(in); }},
+    {"free_reruns", [](const InputField& in, Job& out) { out.free_reruns = in.boolean(); }},
     {"backoff", read_backoff},
     {"timeout", [](const InputField& in, Job& out) { out.timeout = in.duration(); }},
     {"after", [](const InputField& in, Job& out) { out.after = in.texts(); }},
@@ -234,6 +221,7 @@ void read_job(const InputField& field, Draft& draft) {
   read.place = draft.place(field.line());
   field.read_keys(job, read);
   check_one_unit(field);
+  if (!read.task_environments.empty() && !field.find("tasks")) read.tasks = read.task_environments.size();
   if (read.name.empty()) read.name = fmt::format("job{}", draft.workload().jobs.size());
   if (const std::optional<InputField> copies = field.find("copies")) {
     draft.add_copies(read, copies->count(), field.bytes_read());
@@ -254,6 +242,19 @@ void read_quota(const InputField& field, Draft& draft) {
   field.read_keys(quota, read);
   read.name = field.at("name").text();
   draft.workload().quotas.push_back(std::move(read));
+}
+
+constexpr InputField::Key<Group> group[] = {
+    {"name", [](const InputField& in, Group& out) { out.name = read_name(in); }},
+    {"preparation", [](const InputField& in, Group& out) { out.preparation = read_node_task(in); }},
+    {"release", [](const InputField& in, Group& out) { out.release = read_node_task(in); }},
+};
+
+void read_group(const InputField& field, Draft& draft) {
+  Group read{.place = draft.place(field.line())};
+  field.read_keys(group, read);
+  read.name = field.at("name").text();
+  draft.workload().groups.push_back(std::move(read));
 }
 
 constexpr InputField::Key<NodeFault> node_fault[] = {
@@ -313,6 +314,7 @@ constexpr InputField::Key<Draft> top[] = {
     {"pools", read_list<read_pool>},
     {"limits", [](const InputField& in, Draft& out) { in.read_keys(limits, out.workload()); }},
     {"quotas", read_list<read_quota>},
+    {"groups", read_list<read_group>},
     {"jobs", read_list<read_job>},
     {"faults", read_list<read_fault>},
 };

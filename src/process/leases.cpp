@@ -1,6 +1,8 @@
 // Follows each lease from its Start to the end of its last task.
 #include "process/leases.hpp"
 
+#include "workload/retry_rule.hpp"
+
 namespace drover::detail {
 namespace {
 
@@ -10,15 +12,6 @@ constexpr TaskCount most_queued_tasks = 4096;
 constexpr std::size_t most_queued_input_bytes = std::size_t{256} << 10;
 // How far `drover logs` can be behind a running task.
 constexpr Duration time_to_hold_output = std::chrono::seconds(1);
-// What timeout(1) exits with, and so what `retry_on` knows a timeout by.
-constexpr int timeout_exit_code = 124;
-
-Retry retry_rule(const Workload::Job& job, Outcome outcome, std::optional<int> exit_code) {
-  if (job.retry_on.empty() || (outcome != Outcome::failed && outcome != Outcome::timeout))
-    return Retry::if_any_left;
-  const int code = outcome == Outcome::timeout ? timeout_exit_code : exit_code.value_or(-1);
-  return std::ranges::count(job.retry_on, code) != 0 ? Retry::if_any_left : Retry::never;
-}
 
 }  // namespace
 
