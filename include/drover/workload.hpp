@@ -26,6 +26,27 @@ struct Workload {
     std::uint32_t line = 0;
   };
 
+  /// How a pool follows its work: by a formula if there is one, and otherwise by the built-in scaler.
+  struct Autoscale {
+    /// The built-in scaler keeps the pool within these.
+    std::uint32_t min = 0;
+    std::uint32_t max = 0;
+    /// Whether the nodes that it adds above `min` are spot nodes.
+    bool spot = false;
+    /// How long it keeps a node that is no longer needed. Default: the pool's `boot`.
+    std::optional<Duration> idle{};
+
+    /// In the language of Azure Batch.
+    std::string formula{};
+    /// The file that `formula` was read from, if it had one of its own. It is only for messages.
+    std::string formula_file{};
+    /// How long a node stays after its last task, under the option `retaineddata`.
+    Duration retention = std::chrono::days(7);
+
+    /// Between evaluations. Default: 15 minutes for a formula, and 30 s for the built-in scaler.
+    std::optional<Duration> interval{};
+  };
+
   /// Like nodes, named NAME-0, NAME-1 and so on.
   struct Pool {
     enum class Fill : std::uint8_t { pack, spread };
@@ -33,7 +54,11 @@ struct Workload {
     enum class Unusable : std::uint8_t { replace, keep };
 
     std::string name{};
+    /// Dedicated and spot nodes at the start.
     std::uint32_t nodes = 1;
+    std::uint32_t spot_nodes = 0;
+    /// The family of its VM size, such as "Dv2", for `CoreLimits::families`.
+    std::string family{};
     // Cores, sockets, slots, memory and resources are those of one node.
     std::uint32_t cores = 1;
     std::uint32_t sockets = 1;
@@ -44,16 +69,29 @@ struct Workload {
     Resources resources{};
     std::vector<std::string> labels{};
     Fill fill = Fill::pack;
-    /// How long a node that is added later, as a replacement, takes to join.
+    /// How long a node that is added later takes to join.
     Duration boot{};
     /// For one node and hour.
     double price = 0;
+    /// Default: `price`.
+    std::optional<double> spot_price{};
     Unusable unusable = Unusable::replace;
     /// Runs on each node before it takes tasks.
     std::optional<NodeTask> start{};
+    /// None: the pool keeps its size.
+    std::optional<Autoscale> autoscale{};
     Place place{};
 
     [[nodiscard]] std::uint32_t slots_per_node() const { return slots.value_or(cores); }
+  };
+
+  /// The most cores that the nodes of all pools may have at once, as a cloud account's quotas set them.
+  struct CoreLimits {
+    /// Of dedicated nodes.
+    Count cores = unlimited;
+    Count spot_cores = unlimited;
+    /// Of the dedicated nodes of each VM family. Names are compared without regard to case.
+    Resources families{};
   };
 
   struct Quota {
@@ -150,6 +188,8 @@ struct Workload {
 
     /// When simulated.
     std::optional<RunTime> duration{};
+    /// The cores that a task keeps busy. Default: one for each slot, or the cores that it is pinned to.
+    std::optional<double> cpu{};
 
     Place place{};
   };
@@ -162,6 +202,8 @@ struct Workload {
     std::string pool{};
     std::uint32_t nodes = 1;
     Kind kind = Kind::unusable;
+    /// How long it is before preempted nodes begin to boot again.
+    Duration away{};
     Place place{};
   };
 
@@ -187,6 +229,9 @@ struct Workload {
   /// The most jobs that are active at once. The rest wait their turn.
   Count active_jobs = unlimited;
   std::vector<Group> groups{};
+  CoreLimits core_limits{};
+  /// The date and time of a simulation's zero, as formulas see it. Default: Monday 2024-01-01, 00:00 UTC.
+  std::optional<std::chrono::sys_time<Duration>> start_time{};
   /// In the order of the files, with `copies` written out.
   std::vector<Job> jobs{};
   std::vector<NodeFault> node_faults{};

@@ -7,6 +7,7 @@ target_sources(drover_batch PRIVATE
   json_document.cpp
   read_workload.cpp
   step_keys.cpp
+  sizing_keys.cpp
   swf.cpp
   units.cpp
   wfformat.cpp

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "formats/draft.hpp"
+#include "formats/sizing_keys.hpp"
 #include "formats/step_keys.hpp"
 #include "report/wording.hpp"
 
@@ -53,8 +54,10 @@ constexpr InputField::Key<Pool> pool[] = {
      }},
     {"start", [](const InputField& in, Pool& out) { out.start = read_node_task(in); }},
     {"size", nullptr},
-    {"spot_nodes", nullptr},
-    {"autoscale", nullptr},
+    {"spot_nodes", [](const InputField& in, Pool& out) { out.spot_nodes = in.count32(); }},
+    {"spot_price", [](const InputField& in, Pool& out) { out.spot_price = in.number(); }},
+    {"family", [](const InputField& in, Pool& out) { out.family = read_name(in); }},
+    {"autoscale", [](const InputField& /*read by read_pool_sizing*/, Pool&) {}},
 };
 
 constexpr InputField::Key<Quota> quota[] = {
@@ -73,9 +76,10 @@ void read_active_jobs(const InputField& in, Workload& out) {
 
 constexpr InputField::Key<Workload> limits[] = {
     {"active_jobs", read_active_jobs},
-    {"cores", nullptr},
-    {"spot_cores", nullptr},
-    {"families", nullptr},
+    {"cores", [](const InputField& in, Workload& out) { read_core_limit(in, out.core_limits.cores); }},
+    {"spot_cores",
+     [](const InputField& in, Workload& out) { read_core_limit(in, out.core_limits.spot_cores); }},
+    {"families", [](const InputField& in, Workload& out) { read_family_limits(in, out.core_limits); }},
 };
 
 constexpr InputField::Key<Request> amount[] = {
@@ -203,7 +207,7 @@ constexpr InputField::Key<Job> job[] = {
     {"memory", [](const InputField& in, Job& out) { out.request.memory_bytes = in.bytes(); }},
     {"resources", [](const InputField& in, Job& out) { out.request.resources = read_resources(in); }},
     {"labels", [](const InputField& in, Job& out) { out.request.labels = in.texts(); }},
-    {"cpu", nullptr},
+    {"cpu", [](const InputField& in, Job& out) { out.cpu = in.number(); }},
 };
 
 void check_one_unit(const InputField& job_field) {
@@ -234,6 +238,7 @@ void read_pool(const InputField& field, Draft& draft) {
   Pool read{.name = fmt::format("pool{}", draft.workload().pools.size()), .place = draft.place(field.line())};
   field.read_keys(pool, read);
   if (!field.find("cores")) read.cores = read.slots.value_or(read.sockets);
+  read_pool_sizing(field, draft.file(), read);
   draft.workload().pools.push_back(std::move(read));
 }
 
@@ -261,6 +266,7 @@ constexpr InputField::Key<NodeFault> node_fault[] = {
     {"at", [](const InputField& in, NodeFault& out) { out.at = in.duration(); }},
     {"pool", [](const InputField& in, NodeFault& out) { out.pool = in.text(); }},
     {"nodes", [](const InputField& in, NodeFault& out) { out.nodes = in.count32(); }},
+    {"for", [](const InputField& in, NodeFault& out) { out.away = in.duration(); }},
     {"kind",
      [](const InputField& in, NodeFault& out) {
        out.kind = in.one_of<NodeFault::Kind>({"unusable", "preempted", "lost"});
