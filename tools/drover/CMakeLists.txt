@@ -14,6 +14,7 @@ drover_add_program(drover_command LIBRARIES drover::batch CLI11::CLI11 fmt::fmt 
   tasks.cpp
   why.cpp
   simulate.cpp
+  formula.cpp
   load.cpp
 )
 set_target_properties(drover_command PROPERTIES OUTPUT_NAME drover)
