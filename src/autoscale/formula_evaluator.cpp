@@ -24,7 +24,7 @@ class Evaluator {
       while (next_ < program_.code.size()) {
         const Instruction& instruction = program_.code[next_++];
         at_ = instruction.at;
-        std::visit([this](const auto& action) { execute(action); }, instruction.action);
+        std::visit([this](const auto& action) { this->execute(action); }, instruction.action);
       }
       check_targets();
     } catch (Failure& failure) {
