@@ -10,6 +10,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -146,6 +147,8 @@ struct Workload {
     std::optional<NodeTask> preparation{};
     /// Runs once the group's jobs have ended, on each node that was given one of their tasks.
     std::optional<NodeTask> release{};
+    /// From the arrival of its first job. What has not finished by then is cancelled.
+    Duration timeout = forever;
     Place place{};
   };
 
@@ -242,6 +245,9 @@ struct Workload {
   std::vector<std::string> files{};
   /// What a reader left out or assumed, for the user to see.
   std::vector<std::string> notes{};
+  /// What the files ask for and Drover can't do, so that tasks would not do what their author meant.
+  /// `run` refuses a workload that has any, and `simulate` lists them.
+  std::vector<std::string> unsupported{};
 };
 
 /// A file's name, for messages, and its content.
@@ -250,15 +256,35 @@ struct WorkloadText {
   std::string text;
 };
 
+/// What files leave unsaid.
+struct ReadOptions {
+  /// For the jobs that have none.
+  std::optional<Workload::RunTime> duration{};
+  /// Repeats all the jobs, as NAME-0, NAME-1 and so on.
+  std::optional<std::uint64_t> copies{};
+};
+
+/// Reads a `duration` as a workload file spells it: "30s", "{min: 10s, max: 50s}". Throws InvalidRequest.
+[[nodiscard]] Workload::RunTime parse_run_time(std::string_view text);
+
+/// Adds the options as one more text, so that whatever keeps the texts, such as a run's record, keeps them
+/// too.
+void add_read_options(const ReadOptions& options, std::vector<WorkloadText>& texts);
+
 /// Reads a file whole, and unpacks it if it is gzipped. Throws InvalidRequest if it can't, or is too large.
 [[nodiscard]] WorkloadText read_workload_text(const std::filesystem::path& file);
 
-/// Makes one workload of workload files (YAML or JSON), SWF traces and WfFormat workflows, each known by
-/// its content. Throws InvalidRequest with the file, the line and the cause. Whether names resolve and
-/// requests fit is checked when the workload is simulated or run, before anything starts.
+/// Makes one workload of workload files, Azure and Google Batch documents, lists of machine sizes, SWF traces
+/// and WfFormat workflows, each known by its content. Throws InvalidRequest with the file, the line and the
+/// cause. Whether names resolve and requests fit is checked when the workload is simulated or run, before
+/// anything starts.
 [[nodiscard]] Workload parse_workload(std::span<const WorkloadText> texts);
 
 /// `parse_workload` of `read_workload_text` of each file.
-[[nodiscard]] Workload read_workload(std::span<const std::filesystem::path> files);
+[[nodiscard]] Workload read_workload(std::span<const std::filesystem::path> files,
+                                     const ReadOptions& options = {});
+
+/// A workload file, in YAML, that reads back as this workload.
+[[nodiscard]] std::string to_text(const Workload& workload);
 
 }  // namespace drover

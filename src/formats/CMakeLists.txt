@@ -6,13 +6,20 @@ target_sources(drover_batch PRIVATE
   input_field.cpp
   json_document.cpp
   read_workload.cpp
-  step_keys.cpp
+  repeat.cpp
   sizing_keys.cpp
+  step_keys.cpp
+  step_writer.cpp
   swf.cpp
+  unicode.cpp
   units.cpp
+  vm_size_table.cpp
+  vm_sizes.cpp
   wfformat.cpp
   workload_file.cpp
+  workload_writer.cpp
   yaml_document.cpp
+  yaml_output.cpp
 )
 target_link_libraries(drover_batch PRIVATE PkgConfig::libyaml ZLIB::ZLIB
                                            $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

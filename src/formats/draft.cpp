@@ -7,6 +7,19 @@
 
 namespace drover::detail {
 
+Draft::Draft(std::span<const WorkloadText> texts) {
+  for (const WorkloadText& text : texts) {
+    workload_.files.push_back(text.name);
+    text_bytes_ += text.text.size();
+  }
+}
+
+void Draft::set_copies(const InputField& copies) {
+  repeats_ = copies.count(most_workload_jobs);
+  if (repeats_ == 0) copies.refuse("at least 1 copy is needed");
+  repeats_field_ = copies;
+}
+
 Workload::Job& Draft::add_job(std::uint64_t line) {
   check_room(1, line);
   Workload::Job& job = workload_.jobs.emplace_back();
@@ -31,6 +44,10 @@ void Draft::add_copies(const Workload::Job& job, std::uint64_t copies, std::uint
 
 Workload Draft::finish() && {
   if (!copies_.empty()) name_copies();
+  if (duration_) give_durations();
+  if (repeats_field_) repeat();
+  unsupported_.add_to(workload_.unsupported);
+  notes_.add_to(workload_.notes);
   if (workload_.pools.empty()) {
     if (offered_pools_.size() > 1) {
       for (Workload::Pool& pool : offered_pools_) pool.name += std::to_string(pool.place.file);
@@ -38,6 +55,45 @@ Workload Draft::finish() && {
     workload_.pools = std::move(offered_pools_);
   }
   return std::move(workload_);
+}
+
+void Draft::remark(Remarks& remarks, const InputField& field, std::string_view cause) {
+  const std::string said =
+      field.key().empty() ? std::string(cause) : fmt::format("{}: {}", field.key(), cause);
+  const auto [known, is_new] = remarks.by_cause.try_emplace(said, remarks.in_order.size());
+  if (is_new) {
+    remarks.in_order.push_back({fmt::format("{}:{}: {}", field.file(), field.line(), said)});
+  } else {
+    ++remarks.in_order[known->second].others;
+  }
+}
+
+void Draft::Remarks::add_to(std::vector<std::string>& texts) const {
+  for (const auto& [text, others] : in_order) {
+    texts.push_back(others == 0 ? text : fmt::format("{} (and in {})", text, counted(others, "other place")));
+  }
+}
+
+void Draft::give_durations() {
+  bool given = false;
+  for (Workload::Job& job : workload_.jobs) {
+    if (job.duration || job.tasks == 0U) continue;
+    job.duration = duration_;
+    given = true;
+  }
+  if (!given) workload_.notes.emplace_back("--duration has no effect, since every job has its own");
+}
+
+void Draft::repeat() {
+  std::uint64_t bytes = text_bytes_ + copied_bytes_;
+  for (const Workload::Job& job : workload_.jobs) bytes += job.after.size() * sizeof(std::string);
+  if (workload_.jobs.size() * repeats_ > most_workload_jobs) {
+    repeats_field_->refuse("a workload holds at most " + counted(most_workload_jobs, "job"));
+  }
+  if (bytes * repeats_ > most_copied_bytes) {
+    repeats_field_->refuse(fmt::format("the copies would take more than {} MiB", most_copied_bytes >> 20));
+  }
+  repeat_jobs(workload_, repeats_);
 }
 
 void Draft::check_room(std::uint64_t jobs, std::uint64_t line) const {

@@ -6,16 +6,33 @@
 #include <unordered_map>
 
 #include "formats/input_field.hpp"
+#include "formats/vm_sizes.hpp"
 
 namespace drover::detail {
 
 class Draft {
  public:
-  void begin_file(const std::string& name) { workload_.files.push_back(name); }
-  [[nodiscard]] const std::string& file() const { return workload_.files.back(); }
+  explicit Draft(std::span<const WorkloadText> texts);
+
+  /// Says which of the texts is being read.
+  void enter_file(std::uint32_t file) { file_ = file; }
+  [[nodiscard]] const std::string& file() const { return workload_.files[file_]; }
   [[nodiscard]] Workload::Place place(std::uint64_t line) const {
-    return {static_cast<std::uint32_t>(workload_.files.size() - 1), static_cast<std::uint32_t>(line)};
+    return {file_, static_cast<std::uint32_t>(line)};
   }
+
+  // These are read from all the files before anything else is.
+  [[nodiscard]] VmSizes& vm_sizes() { return vm_sizes_; }
+  [[nodiscard]] VmSize vm_size(const InputField& name) const { return vm_sizes_.find(name); }
+  void set_duration(const Workload::RunTime& duration) { duration_ = duration; }
+  void set_copies(const InputField& copies);
+  /// How many times `finish` repeats every job.
+  [[nodiscard]] std::uint64_t copies() const { return repeats_; }
+
+  /// Records that `field` asks for what Drover can't do, so that a task would do something else if it ran.
+  void unsupported(const InputField& field, std::string_view cause) { remark(unsupported_, field, cause); }
+  /// Records that `field` is left out, or taken loosely, in a way that changes nothing that a task does.
+  void note(const InputField& field, std::string_view cause) { remark(notes_, field, cause); }
 
   /// For everything but adding jobs.
   [[nodiscard]] Workload& workload() { return workload_; }
@@ -34,18 +51,45 @@ class Draft {
     std::size_t count;
   };
 
+  /// What is said of many fields is shown once, at the first.
+  struct Remarks {
+    struct First {
+      std::string text;
+      std::uint64_t others = 0;
+    };
+    std::vector<First> in_order;
+    std::unordered_map<std::string, std::size_t> by_cause;
+
+    void add_to(std::vector<std::string>& texts) const;
+  };
+
+  static void remark(Remarks& remarks, const InputField& field, std::string_view cause);
+  void give_durations();
+  void repeat();
   void check_room(std::uint64_t jobs, std::uint64_t line) const;
   [[nodiscard]] std::vector<std::string> with_copies_named(const std::vector<std::string>& names,
                                                            Workload::Place place);
   void name_copies();
 
   Workload workload_;
+  std::uint32_t file_ = 0;
+  std::uint64_t text_bytes_ = 0;
+  VmSizes vm_sizes_;
+  std::optional<Workload::RunTime> duration_;
+  std::uint64_t repeats_ = 1;
+  std::optional<InputField> repeats_field_;
+  Remarks unsupported_;
+  Remarks notes_;
   std::vector<Workload::Pool> offered_pools_;
   std::unordered_map<std::string, Copies> copies_;
   std::uint64_t copied_bytes_ = 0;
   std::uint64_t references_ = 0;
 };
 
+void repeat_jobs(Workload& workload, std::uint64_t copies);
+
+/// Reads the keys of a workload file that other files depend on.
+void read_workload_settings(const InputField& root, Draft& draft);
 /// Each reads one file, or one document of it, into the draft.
 void read_workload_file(const InputField& root, Draft& draft);
 void read_wfformat(const InputField& root, Draft& draft);

@@ -67,6 +67,11 @@ std::vector<std::string> InputField::texts() const {
   return all;
 }
 
+std::optional<InputField> InputField::first_item() const {
+  if (!is(Value::Kind::list) || value_->children.empty()) return std::nullopt;
+  return InputField(file_, *value_->children.front());
+}
+
 std::vector<InputField> InputField::entries() const {
   if (!is(Value::Kind::map) && !is(Value::Kind::null)) refuse_kind("keys and values");
   std::vector<InputField> fields;

@@ -16,6 +16,7 @@ class InputField {
   InputField(std::string_view file, const Value& value) : file_(file), value_(&value), line_(value.line) {}
 
   [[noreturn]] void refuse(std::string_view cause) const;
+  [[nodiscard]] std::string_view file() const { return file_; }
   [[nodiscard]] std::uint32_t line() const { return line_; }
   [[nodiscard]] std::string_view key() const { return key_; }
   [[nodiscard]] bool is(Value::Kind kind) const { return value_->kind == kind; }
@@ -41,6 +42,8 @@ class InputField {
   /// Of a list. No value is an empty list, and a lone scalar is a list of one.
   [[nodiscard]] std::vector<InputField> items() const;
   [[nodiscard]] std::vector<std::string> texts() const;
+  /// None unless this is a list that has one.
+  [[nodiscard]] std::optional<InputField> first_item() const;
   /// Of a map. No value is an empty map.
   [[nodiscard]] std::vector<InputField> entries() const;
   [[nodiscard]] std::optional<InputField> find(std::string_view key) const;
@@ -51,7 +54,6 @@ class InputField {
   template <class Target>
   struct Key {
     std::string_view name;
-    /// Null for a key that is known, but that Drover can't honour yet.
     void (*read)(const InputField&, Target&);
   };
 
@@ -62,12 +64,9 @@ class InputField {
       const Key<Target>* row = std::ranges::find(keys, entry.key(), &Key<Target>::name);
       if (row == std::end(keys)) {
         std::vector<std::string_view> supported;
-        for (const Key<Target>& key : keys) {
-          if (key.read != nullptr) supported.push_back(key.name);
-        }
+        for (const Key<Target>& key : keys) supported.push_back(key.name);
         entry.refuse_unknown_key(supported);
       }
-      if (row->read == nullptr) entry.refuse("this version of Drover does not support this key");
       row->read(entry, target);
     }
   }

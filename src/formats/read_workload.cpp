@@ -3,12 +3,14 @@
 #include <zlib.h>
 
 #include <cerrno>
+#include <deque>
 #include <drover/workload.hpp>
 #include <memory>
 #include <system_error>
 
 #include "formats/draft.hpp"
 #include "formats/input_limits.hpp"
+#include "formats/unicode.hpp"
 #include "scheduler/memory.hpp"
 
 namespace drover {
@@ -30,25 +32,38 @@ Syntax syntax_of(std::string_view text) {
   return json ? Syntax::json : Syntax::yaml;
 }
 
-void read_into(detail::Draft& draft, const WorkloadText& file) {
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  std::string_view text = file.text;
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  if (without_leading_space(text).empty()) detail::refuse_at(file.name, 0, "the file is empty");
-
-  draft.begin_file(file.name);
-  const Syntax syntax = syntax_of(text);
-  if (syntax == Syntax::swf) return detail::read_swf(text, draft);
-
-  detail::Document document(file.name);
-  (syntax == Syntax::json ? detail::parse_json : detail::parse_yaml)(text, document);
-  for (const detail::Value* value : document.roots()) {
-    const detail::InputField root(file.name, *value);
-    if (!root.is(detail::Value::Kind::map) && !root.is(detail::Value::Kind::null)) {
-      root.refuse("this is not a workload file (a map with 'jobs'), an SWF trace or a WfFormat workflow");
-    }
-    (root.find("workflow") ? detail::read_wfformat : detail::read_workload_file)(root, draft);
+/// A file with its syntax read. The views of its fields last as long as it does.
+struct ParsedFile {
+  explicit ParsedFile(const WorkloadText& file)
+      : converted(detail::from_wide_text(file.text, file.name)),
+        text(converted ? *converted : file.text),
+        document(file.name) {
+    constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+    if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+    if (without_leading_space(text).empty()) detail::refuse_at(file.name, 0, "the file is empty");
+    syntax = syntax_of(text);
+    if (syntax != Syntax::swf)
+      (syntax == Syntax::json ? detail::parse_json : detail::parse_yaml)(text, document);
   }
+
+  std::optional<std::string> converted;
+  std::string_view text;
+  Syntax syntax{};
+  detail::Document document;
+};
+
+void read_settings(const detail::InputField& root, detail::Draft& draft) {
+  if (detail::is_azure_sku_list(root)) return draft.vm_sizes().read_azure_skus(root);
+  detail::read_workload_settings(root, draft);
+}
+
+void read_document(const detail::InputField& root, detail::Draft& draft) {
+  if (detail::is_azure_sku_list(root)) return;
+  if (root.find("workflow")) return detail::read_wfformat(root, draft);
+  if (!root.is(detail::Value::Kind::map) && !root.is(detail::Value::Kind::null)) {
+    root.refuse("this is not a workload file (a map with 'jobs'), an SWF trace or a WfFormat workflow");
+  }
+  detail::read_workload_file(root, draft);
 }
 
 }  // namespace
@@ -86,8 +101,20 @@ WorkloadText read_workload_text(const std::filesystem::path& file) {
 }
 
 Workload parse_workload(std::span<const WorkloadText> texts) {
-  detail::Draft draft;
-  for (const WorkloadText& text : texts) read_into(draft, text);
+  detail::Draft draft(texts);
+  std::deque<ParsedFile> files;
+  for (const WorkloadText& text : texts) {
+    for (const detail::Value* root : files.emplace_back(text).document.roots()) {
+      read_settings({text.name, *root}, draft);
+    }
+  }
+  for (std::uint32_t index = 0; index < files.size(); ++index) {
+    const ParsedFile& file = files[index];
+    draft.enter_file(index);
+    if (file.syntax == Syntax::swf) detail::read_swf(file.text, draft);
+    for (const detail::Value* root : file.document.roots())
+      read_document({file.document.file(), *root}, draft);
+  }
   Workload workload = std::move(draft).finish();
   if (workload.jobs.empty()) {
     detail::refuse_at(fmt::to_string(fmt::join(workload.files, ", ")), 0,
@@ -97,10 +124,11 @@ Workload parse_workload(std::span<const WorkloadText> texts) {
   return workload;
 }
 
-Workload read_workload(std::span<const std::filesystem::path> files) {
+Workload read_workload(std::span<const std::filesystem::path> files, const ReadOptions& options) {
   std::vector<WorkloadText> texts;
   texts.reserve(files.size());
   for (const std::filesystem::path& file : files) texts.push_back(read_workload_text(file));
+  add_read_options(options, texts);
   return parse_workload(texts);
 }
 

@@ -36,16 +36,12 @@ Step read_step(const InputField& field) {
   return step;
 }
 
-void read_node_task_retries(const InputField& in, NodeTask& out) {
-  out.retries = in.text() == "unlimited" ? Count(unlimited) : Count(in.count32());
-}
-
 constexpr InputField::Key<NodeTask> node_task_keys[] = {
     {"command", [](const InputField& in, NodeTask& out) { out.command = read_command(in); }},
     {"env", [](const InputField& in, NodeTask& out) { out.environment = read_environment(in); }},
     {"convention", [](const InputField& in, NodeTask& out) { out.convention = read_convention(in); }},
     {"timeout", [](const InputField& in, NodeTask& out) { out.timeout = in.duration(); }},
-    {"retries", read_node_task_retries},
+    {"retries", [](const InputField& in, NodeTask& out) { out.retries = read_retries(in); }},
     {"wait", [](const InputField& in, NodeTask& out) { out.wait = in.boolean(); }},
 };
 
@@ -95,6 +91,10 @@ NodeTask read_node_task(const InputField& field) {
   field.read_keys(node_task_keys, task);
   if (!field.find("command")) field.refuse("the key 'command' is missing");
   return task;
+}
+
+Count read_retries(const InputField& field) {
+  return field.text() == "unlimited" ? unlimited : Count(field.count32());
 }
 
 Convention read_convention(const InputField& field) {

@@ -15,6 +15,8 @@ namespace drover::detail {
 [[nodiscard]] std::vector<Environment> read_task_environments(const InputField& list);
 [[nodiscard]] std::vector<Step> read_steps(const InputField& list);
 [[nodiscard]] NodeTask read_node_task(const InputField& field);
+/// A count, or the word unlimited.
+[[nodiscard]] Count read_retries(const InputField& field);
 [[nodiscard]] Convention read_convention(const InputField& field);
 /// Numbers, and the words timeout, preempted and lost.
 [[nodiscard]] std::vector<int> read_exit_codes(const InputField& list);

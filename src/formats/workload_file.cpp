@@ -5,6 +5,7 @@
 #include "formats/draft.hpp"
 #include "formats/sizing_keys.hpp"
 #include "formats/step_keys.hpp"
+#include "formats/units.hpp"
 #include "report/wording.hpp"
 
 namespace drover::detail {
@@ -53,11 +54,11 @@ constexpr InputField::Key<Pool> pool[] = {
        out.unusable = in.one_of<Pool::Unusable>({"replace", "keep"});
      }},
     {"start", [](const InputField& in, Pool& out) { out.start = read_node_task(in); }},
-    {"size", nullptr},
     {"spot_nodes", [](const InputField& in, Pool& out) { out.spot_nodes = in.count32(); }},
     {"spot_price", [](const InputField& in, Pool& out) { out.spot_price = in.number(); }},
     {"family", [](const InputField& in, Pool& out) { out.family = read_name(in); }},
     {"autoscale", [](const InputField& /*read by read_pool_sizing*/, Pool&) {}},
+    {"size", [](const InputField& /*read by read_pool*/, Pool&) {}},
 };
 
 constexpr InputField::Key<Quota> quota[] = {
@@ -180,16 +181,16 @@ constexpr InputField::Key<Job> job[] = {
     {"convention", [](const InputField& in, Job& out) { out.convention = read_convention(in); }},
     {"placeholders", [](const InputField& in, Job& out) { out.placeholders = in.boolean(); }},
     {"fit_machine", [](const InputField& in, Job& out) { out.fit_machine = in.boolean(); }},
-    {"group", [](const InputField& in, Job& out) { out.group = in.text(); }},
     {"persistent", [](const InputField& in, Job& out) { out.persistent = in.boolean(); }},
     {"duration", [](const InputField& in, Job& out) { out.duration = read_run_time(in); }},
     {"estimate", [](const InputField& in, Job& out) { out.estimate = in.duration(); }},
     {"preemptible", [](const InputField& in, Job& out) { out.preemptible = in.boolean(); }},
     {"submit", [](const InputField& in, Job& out) { out.submit = in.duration(); }},
+    {"group", [](const InputField& in, Job& out) { out.group = in.text(); }},
     {"quota", [](const InputField& in, Job& out) { out.quota = in.text(); }},
     {"priority", [](const InputField& in, Job& out) { out.priority = in.integer(); }},
     {"parallelism", [](const InputField& in, Job& out) { out.parallelism = in.count(); }},
-    {"retries", [](const InputField& in, Job& out) { out.retries = in.count32(); }},
+    {"retries", [](const InputField& in, Job& out) { out.retries = read_retries(in); }},
     {"retry_on", [](const InputField& in, Job& out) { out.retry_on = read_exit_codes(in); }},
     {"fail_on", [](const InputField& in, Job& out) { out.fail_on = read_exit_codes(in); }},
     {"free_reruns", [](const InputField& in, Job& out) { out.free_reruns = in.boolean(); }},
@@ -236,8 +237,10 @@ void read_job(const InputField& field, Draft& draft) {
 
 void read_pool(const InputField& field, Draft& draft) {
   Pool read{.name = fmt::format("pool{}", draft.workload().pools.size()), .place = draft.place(field.line())};
+  const std::optional<InputField> size = field.find("size");
+  if (size) apply_size(draft.vm_size(*size), read);
   field.read_keys(pool, read);
-  if (!field.find("cores")) read.cores = read.slots.value_or(read.sockets);
+  if (!field.find("cores") && !size) read.cores = read.slots.value_or(read.sockets);
   read_pool_sizing(field, draft.file(), read);
   draft.workload().pools.push_back(std::move(read));
 }
@@ -253,6 +256,7 @@ constexpr InputField::Key<Group> group[] = {
     {"name", [](const InputField& in, Group& out) { out.name = read_name(in); }},
     {"preparation", [](const InputField& in, Group& out) { out.preparation = read_node_task(in); }},
     {"release", [](const InputField& in, Group& out) { out.release = read_node_task(in); }},
+    {"timeout", [](const InputField& in, Group& out) { out.timeout = in.duration(); }},
 };
 
 void read_group(const InputField& field, Draft& draft) {
@@ -316,6 +320,18 @@ void read_list(const InputField& list, Draft& draft) {
   }
 }
 
+template <std::vector<std::string> Workload::*remarks>
+void read_remarks(const InputField& list, Draft& draft) {
+  for (const InputField& item : list.items()) (draft.workload().*remarks).push_back(item.text());
+}
+
+constexpr InputField::Key<Draft> all_jobs[] = {
+    {"duration", [](const InputField& in, Draft& out) { out.set_duration(read_run_time(in)); }},
+    {"copies", [](const InputField& in, Draft& out) { out.set_copies(in); }},
+};
+
+void read_with_settings(const InputField& /*field*/, Draft& /*draft*/) {}
+
 constexpr InputField::Key<Draft> top[] = {
     {"pools", read_list<read_pool>},
     {"limits", [](const InputField& in, Draft& out) { in.read_keys(limits, out.workload()); }},
@@ -323,11 +339,29 @@ constexpr InputField::Key<Draft> top[] = {
     {"groups", read_list<read_group>},
     {"jobs", read_list<read_job>},
     {"faults", read_list<read_fault>},
+    {"all_jobs", read_with_settings},
+    {"sizes", read_with_settings},
+    {"notes", read_remarks<&Workload::notes>},
+    {"unsupported", read_remarks<&Workload::unsupported>},
 };
 
 }  // namespace keys
 }  // namespace
 
+void read_workload_settings(const InputField& root, Draft& draft) {
+  if (const std::optional<InputField> sizes = root.find("sizes")) draft.vm_sizes().read_sizes(*sizes);
+  if (const std::optional<InputField> all = root.find("all_jobs")) all->read_keys(keys::all_jobs, draft);
+}
+
 void read_workload_file(const InputField& root, Draft& draft) { root.read_keys(keys::top, draft); }
 
 }  // namespace drover::detail
+
+drover::Workload::RunTime drover::parse_run_time(std::string_view text) {
+  using namespace detail;
+  if (text.find('{') == std::string_view::npos) return {.mean = parse_duration(text)};
+  Document document("its value");
+  parse_yaml(text, document);
+  if (document.roots().size() != 1) throw InvalidRequest(in_quotes(text) + " is not a duration");
+  return keys::read_run_time({document.file(), *document.roots().front()});
+}

@@ -19,6 +19,5 @@ target_sources(drover_batch PRIVATE
   slot_keeper.cpp
   task_setting.cpp
   topology.cpp
-  workload_text.cpp
 )
 target_link_libraries(drover_batch PRIVATE PkgConfig::hwloc)

@@ -13,7 +13,6 @@
 #include "process/local_nodes.hpp"
 #include "process/run_driver.hpp"
 #include "process/waiting.hpp"
-#include "process/workload_text.hpp"
 #include "report/wording.hpp"
 
 namespace drover {
@@ -135,7 +134,17 @@ void refuse_shell_line_as_program(const Workload::Job& job) {
                                    in_quotes(word), shell_hint));
 }
 
+void refuse_unsupported(const Workload& workload) {
+  if (workload.unsupported.empty()) return;
+  std::string message = "the tasks would not do what the files say, so nothing was run:";
+  for (const std::string& cause : workload.unsupported) message += "\n  " + printable(cause);
+  throw InvalidRequest(message +
+                       "\n'drover simulate' can do without these. To run without them, save the output of "
+                       "'drover convert' and delete its 'unsupported' list");
+}
+
 void check_commands(const Workload& workload, bool has_input) {
+  refuse_unsupported(workload);
   if (has_input && workload.jobs.size() != 1)
     throw InvalidRequest("only a workload of one job can take inputs");
   for (const Workload::Job& job : workload.jobs) {
@@ -225,15 +234,17 @@ RunResult run(const Workload& workload, const RunOptions& options) {
   Workload named = workload;
   for (std::size_t job = 0; job < named.jobs.size(); ++job) {
     if (named.jobs[job].name.empty()) named.jobs[job].name = "job" + std::to_string(job);
+    // A workload file holds only UTF-8, so the record keeps the exact bytes of these apart.
+    named.jobs[job].command = {};
+    named.jobs[job].environment.clear();
   }
   // What runs is what a resume would read back, so that the two can't differ.
-  const WorkloadText document = detail::workload_as_text(named);
+  const WorkloadText document{.name = "workload", .text = to_text(named)};
   Workload stored = parse_workload({&document, 1});
   stored.files = named.files;
-  stored.notes = named.notes;
   for (std::size_t job = 0; job < named.jobs.size(); ++job) {
-    stored.jobs[job].command = std::move(named.jobs[job].command);
-    stored.jobs[job].environment = std::move(named.jobs[job].environment);
+    stored.jobs[job].command = workload.jobs[job].command;
+    stored.jobs[job].environment = workload.jobs[job].environment;
     stored.jobs[job].place = named.jobs[job].place;
   }
   return detail::start_run(std::move(stored), {&document, 1}, options);

@@ -43,7 +43,10 @@ class Simulation {
     reserve_in_huge_pages(behaviours_, workload.jobs.size());
     for (const Workload::Job& job : workload.jobs) {
       if (!job.duration && job.tasks != 0U) {
-        refuse_at(workload, job.place, "job " + in_quotes(job.name) + " needs a 'duration' to be simulated");
+        refuse_at(workload, job.place,
+                  "job " + in_quotes(job.name) +
+                      " needs a 'duration' to be simulated; for files that carry no run times, give "
+                      "--duration, such as --duration 5m");
       }
       behaviours_.push_back({job.duration.value_or(Workload::RunTime{}), job.timeout});
       check_time(workload, behaviours_.back().duration.mean, job.place);
@@ -86,6 +89,7 @@ class Simulation {
                                       .skipped = tasks.skipped,
                                       .stuck = tasks.waiting});
     summary.notes = workload_.notes;
+    for (const std::string& cause : workload_.unsupported) summary.notes.push_back("left out: " + cause);
     findings_.add_to(summary);
     return summary;
   }

@@ -5,7 +5,6 @@
 #include <thread>
 
 #include "process/sandbox.hpp"
-#include "process/workload_text.hpp"
 
 namespace drover::test {
 namespace {
@@ -91,9 +90,9 @@ jobs:
      backoff: {initial: 1s, factor: 3, max: 1m}, timeout: 1.5s, estimate: 1s, submit: 2s, after: ["a\""], after_each: ["a\""],
      cores: {min: 2, max: 3}, span: true, ranks: 2, memory: 7, resources: {gpu: 1}, labels: [x], pool: p}
 )"};
-  const WorkloadText written = detail::workload_as_text(parse_workload({&file, 1}));
+  const WorkloadText written{"workload", to_text(parse_workload({&file, 1}))};
   const Workload back = parse_workload({&written, 1});
-  EXPECT_EQ(detail::workload_as_text(back).text, written.text);
+  EXPECT_EQ(to_text(back), written.text);
   const Workload::Job& job = back.jobs.at(1);
   EXPECT_EQ(job.timeout, std::chrono::milliseconds(1500));
   EXPECT_EQ(job.request.unit, Workload::Request::Unit::cores);

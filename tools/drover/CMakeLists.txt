@@ -5,6 +5,7 @@ drover_add_program(drover_command LIBRARIES drover::batch CLI11::CLI11 fmt::fmt 
   flags.cpp
   agent.cpp
   cancel.cpp
+  convert.cpp
   jobs.cpp
   logs.cpp
   looking.cpp

@@ -11,6 +11,7 @@
 #include <sstream>
 
 #include "looking.hpp"
+#include "reading_flags.hpp"
 #include "record/posix.hpp"
 #include "report/attempts_csv.hpp"
 #include "report/wording.hpp"
@@ -228,27 +229,28 @@ struct CommandFlags {
 struct RunFlags {
   DrivingFlags driving;
   CommandFlags command;
+  ReadingFlags reading;
   std::vector<std::string> files;
   std::string folder;
   bool dry_run = false;
 
   [[nodiscard]] std::vector<WorkloadText> read_files() const {
-    std::vector<WorkloadText> texts;
     for (const std::string& file : files) {
       if (std::error_code cause; !std::filesystem::exists(file, cause) && !cause) {
         throw InvalidRequest("there is no workload file " + detail::in_quotes(file) +
                              "; a command goes after --");
       }
-      texts.push_back(read_workload_text(file));
     }
     command.require_none();
-    return texts;
+    return reading.texts(files);
   }
 
   [[nodiscard]] ExitStatus run() const {
     if (files.empty() == command.words.empty()) {
       throw InvalidRequest("give workload files, or else a command after --; see 'drover run --help'");
     }
+    if (files.empty() && reading.options.copies)
+      throw InvalidRequest("--copies is for files; for a command, give --tasks");
     RunOptions options = driving.options();
     options.folder = folder;
     const std::vector<WorkloadText> texts = files.empty() ? std::vector<WorkloadText>() : read_files();
@@ -278,6 +280,7 @@ Action declare_run(Flags& flags) {
              "The run's folder. Default: a new one in ~/.local/state/drover/runs");
   run->driving.declare(flags);
   run->command.declare(flags);
+  run->reading.declare(flags);
   flags.flag("-n,--dry-run", run->dry_run, "Print the commands, and run nothing");
   flags.footer(
       R"(In COMMAND, {} is the input; {.} drops its extension, {/} its folder, {/.} both; {//} is its folder.

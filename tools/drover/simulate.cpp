@@ -2,6 +2,7 @@
 #include <drover/simulation.hpp>
 #include <memory>
 
+#include "reading_flags.hpp"
 #include "report/attempts_csv.hpp"
 #include "workload_flags.hpp"
 
@@ -10,12 +11,13 @@ namespace {
 
 struct SimulateFlags : WorkloadFlags {
   std::vector<std::string> files;
+  ReadingFlags reading;
   std::uint64_t seed = 0;
 };
 
 ExitStatus simulate_files(const SimulateFlags& given) {
   const std::vector<std::filesystem::path> files(given.files.begin(), given.files.end());
-  const Workload workload = read_workload(files);
+  const Workload workload = read_workload(files, given.reading.options);
   SimulationOptions options{.policy = given.policy, .slots = given.slots, .seed = given.seed};
 
   // Opened on first use, so that a workload that is refused leaves an older file as it was.
@@ -45,6 +47,7 @@ Action declare_simulate(Flags& flags) {
   flags.arguments("FILE", given->files, Flags::Presence::required,
                   "Workload files, SWF traces or WfFormat workflows, plain or gzipped");
   given->declare(flags);
+  given->reading.declare(flags);
   flags.option(
       "--seed", "N", given->seed, [](std::string_view text) { return detail::parse_count(text); },
       "For random durations and faults. Default: 0");
