@@ -17,6 +17,8 @@ target_sources(drover_batch PRIVATE
   run_jobs.cpp
   shell_scanner.cpp
   slot_keeper.cpp
+  steps/step_runner.cpp
+  steps/verdict_file.cpp
   task_setting.cpp
   topology.cpp
 )

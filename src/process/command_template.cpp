@@ -113,6 +113,7 @@ CommandTemplate::CommandTemplate(std::span<const std::string> words, Form form) 
 }
 
 std::optional<Placeholder> CommandTemplate::take_placeholder(std::string_view& text) {
+  if (!form_.placeholders) return std::nullopt;
   for (const auto& [spelling, placeholder] : spellings) {
     if (!text.starts_with(spelling)) continue;
     // A worker's own program is free to hold braces, as in `seen = {}`.

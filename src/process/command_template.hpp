@@ -28,6 +28,8 @@ class CommandTemplate {
     bool has_input = false;
     /// The command is started once for many tasks, so only {%} can be filled in.
     bool persistent = false;
+    /// If false, braces are plain text.
+    bool placeholders = true;
   };
   enum class Placeholder : std::uint8_t { input, stem, base, folder, base_stem, index, number, slot };
 

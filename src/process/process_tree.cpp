@@ -32,7 +32,7 @@ iovec part_of_message(const char* text) {
 }
 
 /// Runs in the parent's memory, so it makes system calls and nothing else.
-[[noreturn]] void become_command(char* const* argv, ProcessTree::Streams streams, pid_t parent) {
+void become_leader(ProcessTree::Streams streams, pid_t parent) {
   ::setpgid(0, 0);
   // The parent has one thread, so this fires only when the whole parent dies.
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -40,6 +40,11 @@ iovec part_of_message(const char* text) {
   ::dup2(streams.input, STDIN_FILENO);
   ::dup2(streams.output, STDOUT_FILENO);
   ::dup2(streams.error, STDERR_FILENO);
+}
+
+/// So does this.
+[[noreturn]] void become_command(char* const* argv, ProcessTree::Streams streams, pid_t parent) {
+  become_leader(streams, parent);
   sigset_t none;
   sigemptyset(&none);
   ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
@@ -52,6 +57,8 @@ iovec part_of_message(const char* text) {
   [[maybe_unused]] const ssize_t written = ::writev(STDERR_FILENO, message.data(), message.size());
   ::_exit(cause == ENOENT ? 127 : 126);
 }
+
+}  // namespace
 
 // posix_spawn can't ask for a parent-death signal, and makes some 130 more system calls to reset handlers
 // that this process does not have.
@@ -66,11 +73,25 @@ iovec part_of_message(const char* text) {
   return checked(child, "cannot start a process");
 }
 
-}  // namespace
-
 void ProcessTree::spawn(char* const* argv, char** environment, Streams streams) {
   *this = ProcessTree(grace_);
   leader_ = spawn_command(argv, environment, streams);
+  alive_ = true;
+}
+
+void ProcessTree::fork(char** environment, Streams streams, int kept, const std::function<int()>& body) {
+  *this = ProcessTree(grace_);
+  const pid_t parent = ::getpid();
+  leader_ = checked(::fork(), "cannot start a process");
+  if (leader_ == 0) {
+    become_leader(streams, parent);
+    ::close_range(STDERR_FILENO + 1, static_cast<unsigned>(kept) - 1, 0);
+    ::close_range(static_cast<unsigned>(kept) + 1, ~0U, 0);
+    environ = environment;
+    ::_exit(body());
+  }
+  // In both, so that the group is there whichever runs first.
+  ::setpgid(leader_, leader_);
   alive_ = true;
 }
 

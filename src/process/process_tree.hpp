@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <optional>
 
 #include "process/waiting.hpp"
@@ -22,6 +23,9 @@ class ProcessTree {
   };
   /// A program that can't be run says so on `streams.error`, and exits as it would in a shell.
   void spawn(char* const* argv, char** environment, Streams streams);
+  /// Likewise for a copy of this process, which exits with what `body` returns. Of this process's descriptors
+  /// it has only `kept`.
+  void fork(char** environment, Streams streams, int kept, const std::function<int()>& body);
 
   /// Collects the processes that have exited. What outlives the command is given a moment, and then ended.
   void reap(SteadyTime now);
@@ -31,6 +35,7 @@ class ProcessTree {
   void advance(SteadyTime now);
   [[nodiscard]] SteadyTime deadline() const { return alive_ ? next_step_at_ : no_deadline; }
 
+  [[nodiscard]] Duration grace() const { return grace_; }
   [[nodiscard]] bool alive() const { return alive_; }
   [[nodiscard]] bool ending() const { return deadline() != no_deadline; }
   [[nodiscard]] pid_t leader() const { return leader_; }
@@ -55,5 +60,8 @@ class ProcessTree {
   Step next_step_ = Step::term_group;
   SteadyTime next_step_at_ = no_deadline;
 };
+
+/// Starts a command in a process group of its own. It is killed if this process dies.
+pid_t spawn_command(char* const* argv, char** environment, const ProcessTree::Streams& streams);
 
 }  // namespace drover::detail

@@ -83,11 +83,13 @@ struct Start {
   std::vector<std::uint32_t> gpus{};
   /// The text of the host file.
   std::string hosts{};
+  /// An encoded StepProgram, which takes the place of `command`.
+  std::string steps{};
 
   friend bool operator==(const Start&, const Start&) = default;
   static auto fields(auto& self) {
     return std::tie(self.command, self.shell, self.persistent, self.has_input, self.timeout, self.environment,
-                    self.cores, self.limits_gpus, self.gpus, self.hosts);
+                    self.cores, self.limits_gpus, self.gpus, self.hosts, self.steps);
   }
 };
 

@@ -361,13 +361,14 @@ class SlotKeeper {
   }
 
   void end_task(protocol::Ended ended) {
-    // What should run after a failure is for the scheduler to say.
-    if (ended.outcome != Outcome::succeeded) decline();
     ended.task = task_->index;
     ended.start = task_->start.time_since_epoch();
     ended.end = now_.time_since_epoch();
     ended.note = task_->note;
     ended.may_retry = task_->may_retry;
+    setting_.apply_verdict(ended);
+    // What should run after a failure is for the scheduler to say.
+    if (ended.outcome != Outcome::succeeded) decline();
     channel_->send(address_, ended);
     task_.reset();
   }

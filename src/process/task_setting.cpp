@@ -4,6 +4,9 @@
 #include <fmt/format.h>
 #include <sys/mman.h>
 
+#include "process/steps/step_runner.hpp"
+#include "process/steps/verdict_file.hpp"
+
 namespace drover::detail {
 namespace {
 
@@ -52,9 +55,12 @@ bool TaskSetting::adopt(protocol::Start start) {
     checked(::pwrite(host_file_.get(), start.hosts.data(), start.hosts.size(), 0), failure);
   }
   start_ = std::move(start);
-  command_.emplace(start_.command, CommandTemplate::Form{.shell = start_.shell,
-                                                         .has_input = start_.has_input,
-                                                         .persistent = start_.persistent});
+  command_.reset();
+  if (start_.steps.empty()) {
+    command_.emplace(start_.command, CommandTemplate::Form{.shell = start_.shell,
+                                                           .has_input = start_.has_input,
+                                                           .persistent = start_.persistent});
+  }
   build_environment();
   return true;
 }
@@ -82,11 +88,6 @@ void TaskSetting::build_environment() {
 
 void TaskSetting::spawn(ProcessTree& tree, TaskIndex task, std::uint32_t attempt, std::string_view input,
                         ProcessTree::Streams streams) {
-  command_->expand({.index = task, .slot = slot_, .input = input}, words_);
-  argv_.clear();
-  for (std::string& word : words_) argv_.push_back(word.data());
-  argv_.push_back(nullptr);
-
   std::string index_variable = "DROVER_TASK_INDEX=" + std::to_string(task);
   std::string attempt_variable = "DROVER_ATTEMPT=" + std::to_string(attempt);
   environment_ = lease_environment_;
@@ -95,7 +96,36 @@ void TaskSetting::spawn(ProcessTree& tree, TaskIndex task, std::uint32_t attempt
     environment_.push_back(attempt_variable.data());
   }
   environment_.push_back(nullptr);
+
+  const TemplateValues values{.index = task, .slot = slot_, .input = input};
+  if (!command_) {
+    verdict_file_ =
+        Descriptor(checked(::memfd_create("verdict", MFD_CLOEXEC), "cannot start a task's steps"));
+    return tree.fork(environment_.data(), streams, verdict_file_.get(), [&] {
+      return run_steps(start_.steps,
+                       {.values = values, .grace = tree.grace(), .verdict = verdict_file_.get()});
+    });
+  }
+  command_->expand(values, words_);
+  argv_.clear();
+  for (std::string& word : words_) argv_.push_back(word.data());
+  argv_.push_back(nullptr);
   tree.spawn(argv_.data(), environment_.data(), streams);
+}
+
+void TaskSetting::apply_verdict(protocol::Ended& ended) {
+  const Descriptor file = std::move(verdict_file_);
+  if (!file || !ended.exited) return;
+  std::string bytes(static_cast<std::size_t>(::lseek(file.get(), 0, SEEK_END)), '\0');
+  checked(::pread(file.get(), bytes.data(), bytes.size(), 0), "cannot read how a task's steps ended");
+  const auto verdict = decode_verdict(bytes);
+  if (!verdict) return;
+  ended.outcome = verdict->outcome;
+  ended.exited = verdict->exited;
+  ended.exit_code = verdict->exit_code;
+  ended.signal = verdict->signal;
+  ended.note = verdict->note;
+  ended.may_retry = verdict->may_retry;
 }
 
 }  // namespace drover::detail

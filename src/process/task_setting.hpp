@@ -19,6 +19,8 @@ class TaskSetting {
 
   void spawn(ProcessTree& tree, TaskIndex task, std::uint32_t attempt, std::string_view input,
              ProcessTree::Streams streams);
+  /// A task with steps has ended as their runner says, which an exit status can't carry.
+  void apply_verdict(protocol::Ended& ended);
 
  private:
   void build_environment();
@@ -26,7 +28,9 @@ class TaskSetting {
   std::uint32_t slot_;
   const Topology* topology_;
   protocol::Start start_;
+  // None for a lease with steps.
   std::optional<CommandTemplate> command_;
+  Descriptor verdict_file_;
   // It lives in memory and is reached through /proc, so no crash can leave it behind.
   Descriptor host_file_;
   std::vector<std::string> variables_;
