@@ -36,6 +36,8 @@ class Picker {
   std::uint64_t state_ = 1;
 };
 
+constexpr std::size_t batch_size = 64;
+
 enum class Backlog : std::uint8_t { none, at_quota, after_a_job, no_room };
 
 class BusyCluster {
@@ -59,6 +61,22 @@ class BusyCluster {
     place(task);
   }
 
+  // As `step`, with one call for all the reports and one for the placements. The tasks are drawn from
+  // neighbouring stretches of the table, so that none is drawn twice.
+  void step_batch() {
+    const std::size_t stretch = running_.size() / batch_size;
+    std::array<Running*, batch_size> ended{};
+    for (std::size_t i = 0; i < batch_size; ++i) ended[i] = &running_[i * stretch + picker_.below(stretch)];
+    for (std::size_t i = 0; i < batch_size; ++i) {
+      reports_[i].placement = ended[i]->id;
+      reports_[i].tasks = {ended[i]->index, ended[i]->index + 1};
+    }
+    now_ += batch_size * 1ms;
+    scheduler_.report(reports_, now_);
+    misses_ += batch_size - scheduler_.place(buffer_, now_, 1).size();
+    for (std::size_t i = 0; i < batch_size; ++i) *ended[i] = {buffer_[i].id, buffer_[i].tasks.begin};
+  }
+
   void check(benchmark::State& state) const {
     const PoolStatus pool = scheduler_.status(PoolId{0});
     state.counters["percent_full"] =
@@ -73,7 +91,7 @@ class BusyCluster {
   };
 
   void place(Running& task) {
-    misses_ += scheduler_.place(buffer_, now_, 1).empty() ? 1 : 0;
+    misses_ += scheduler_.place(std::span(buffer_).first(1), now_, 1).empty() ? 1 : 0;
     task = {buffer_[0].id, buffer_[0].tasks.begin};
   }
 
@@ -96,7 +114,8 @@ class BusyCluster {
 
   Scheduler scheduler_;
   Instant now_{};
-  std::array<Placement, 1> buffer_{};
+  std::array<Placement, batch_size> buffer_{};
+  std::array<PlacementReport, batch_size> reports_{};
   std::vector<Running> running_;
   Picker picker_;
   std::uint64_t misses_ = 0;
@@ -201,6 +220,19 @@ auto mean_on(std::uint32_t nodes, Backlog backlog = Backlog::none) {
   };
 }
 
+struct InBatches : BusyCluster {
+  explicit InBatches(std::uint32_t nodes) : BusyCluster(nodes, Backlog::none) {}
+  void step() { step_batch(); }
+};
+
+template <std::uint32_t nodes>
+void mean_in_batches(benchmark::State& state) {
+  static InBatches cluster(nodes);
+  measured_steps(state, cluster);
+  set_tasks(state, batch_size);
+  cluster.check(state);
+}
+
 template <class Nodes, std::uint32_t nodes>
 void mean_of_nodes(benchmark::State& state) {
   static BusyNodes<Nodes> busy(nodes);
@@ -208,6 +240,7 @@ void mean_of_nodes(benchmark::State& state) {
 }
 
 const bool placement_registered = [] {
+  compare("placement", "in_batches", mean_in_batches<10'000>);
   compare("placement", "index_alone", mean_of_nodes<IndexedNodes, 10'000>);
   compare("placement", "whole_scheduler", mean_on(10'000));
   compare("placement", "first_fit_scan", mean_of_nodes<ScannedNodes, 10'000>);
@@ -220,12 +253,16 @@ const bool placement_registered = [] {
   });
   for (const std::uint32_t nodes : {1'000U, 10'000U, 100'000U})
     compare("placement_by_nodes", std::to_string(nodes), mean_on(nodes));
+  compare("batches_by_nodes", "1000", mean_in_batches<1'000>);
+  compare("batches_by_nodes", "10000", mean_in_batches<10'000>);
+  compare("batches_by_nodes", "100000", mean_in_batches<100'000>);
   compare("blocked_backlog", "none", mean_on(1'000));
   compare("blocked_backlog", "at_quota", mean_on(1'000, Backlog::at_quota));
   compare("blocked_backlog", "after_a_job", mean_on(1'000, Backlog::after_a_job));
   compare("blocked_backlog", "no_room", mean_on(1'000, Backlog::no_room));
   // A fixed number of steps, to divide an instruction count by.
   compare("counted", "whole_scheduler", mean_on(10'000))->Iterations(100'000);
+  compare("counted", "in_batches", mean_in_batches<10'000>)->Iterations(100'000 / batch_size);
   compare("counted", "index_alone", mean_of_nodes<IndexedNodes, 10'000>)->Iterations(100'000);
   return true;
 }();

@@ -84,6 +84,7 @@ struct QuotaStatus {
   std::string name{};
   Quota limit{};
   std::uint64_t held_slots = 0;
+  TaskCount running_tasks = 0;
   std::uint64_t held_memory = 0;
   Resources held_resources{};
   std::chrono::duration<double> slot_time{};

@@ -43,6 +43,15 @@ struct PoolSpec {
   Fill fill = Fill::pack;
 };
 
+/// What one node has, with the meanings that `PoolSpec` gives.
+struct NodeSize {
+  Count cores = 1;
+  Count sockets = 1;
+  Count slots = 0;
+  Count memory = unlimited;
+  Resources resources{};
+};
+
 enum class NodeState : std::uint8_t {
   up,
   /// It finishes what it runs and takes nothing new.

@@ -35,6 +35,8 @@ struct Quota {
   Count memory = unlimited;
   /// A resource that is not named here is not limited.
   Resources resources{};
+  /// The most tasks that run at once, whatever each holds.
+  Count tasks = unlimited;
 };
 
 }  // namespace drover

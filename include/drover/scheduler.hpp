@@ -35,6 +35,8 @@ struct SchedulerOptions {
   Policy policy = Policy::fair;
   /// The most jobs that are under way at once. The rest wait in the order in which they became able to run.
   Count active_jobs = unlimited;
+  /// Whether `set_node_deadline` may be called. Jobs that differ in their estimates then cost more to place.
+  bool node_deadlines = false;
 };
 
 /// What an earlier run did with some tasks of a job that is now resumed.
@@ -48,6 +50,15 @@ struct TaskHistory {
   std::uint32_t losses = 0;
 };
 
+/// What becomes of the jobs that are `after` a job, once it has finished.
+enum class Dependents : std::uint8_t {
+  /// They run if all its tasks succeeded.
+  by_outcome,
+  /// They run though tasks failed, but not if any was cancelled or skipped.
+  run,
+  skip,
+};
+
 /// What a job on a Scheduler may ask for beyond its spec.
 struct JobOptions {
   Request request{};
@@ -57,6 +68,9 @@ struct JobOptions {
   bool preemptible = false;
   /// An open job takes more tasks through `add_tasks`, and does not finish before `close`.
   bool open = false;
+  /// If false, an attempt that is preempted or lost uses up a retry, as one that fails does.
+  bool free_reruns = true;
+  Dependents dependents = Dependents::by_outcome;
   /// Ranges that do not overlap, in any order. Tasks that it does not name start afresh.
   std::vector<TaskHistory> history{};
 };
@@ -83,6 +97,16 @@ struct SchedulerEvent {
 
 enum class Retry : bool { never, if_any_left };
 
+/// How some or all tasks of a placement have ended.
+struct PlacementReport {
+  PlacementId placement{};
+  IndexRange tasks{};
+  Outcome outcome = Outcome::succeeded;
+  Retry retry = Retry::if_any_left;
+  /// The Scheduler sets it to what the `report` of one returns.
+  std::optional<Outcome> counted{};
+};
+
 /// A driver's loop: `report` what has ended, `place` until the buffer comes back short, start those tasks,
 /// act on each `next_event`, and sleep until something ends or `next_deadline` comes.
 ///
@@ -104,6 +128,14 @@ class Scheduler {
   PoolId add_pool(const PoolSpec& spec);
   /// Returns the first of `count` consecutive ids.
   NodeId add_nodes(PoolId pool, Count count);
+  /// A node that has less than its pool says, and at most that much of anything. Its sockets are the pool's.
+  /// Requests for whole nodes pass over one that lacks cores or slots.
+  NodeId add_node(PoolId pool, const NodeSize& granted);
+  /// For a pool that has never had a node. Jobs that no pool could hold any more wait, and `why` says so.
+  void resize_pool(PoolId pool, const NodeSize& size);
+  /// The node takes no task whose estimate or timeout, whichever is shorter, ends after `until`.
+  /// It takes those that have neither.
+  void set_node_deadline(NodeId node, Instant until);
   void drain_node(NodeId node);
   /// Asks for the node's attempts to be stopped with `cause`: `lost`, or `preempted` if the node was taken
   /// back and its tasks are not to blame. Neither uses up a retry.
@@ -133,6 +165,8 @@ class Scheduler {
   void resume(JobId job);
   void set_priority(JobId job, Priority priority);
   void set_parallelism(JobId job, Count parallelism);
+  /// Call it before the report that finishes the job. Later it bears only on jobs that are submitted later.
+  void set_dependents(JobId job, Dependents dependents);
   /// Frees all that is kept of a finished job. Throws `Misuse` if it has not finished.
   void forget(JobId job);
 
@@ -151,8 +185,10 @@ class Scheduler {
   /// last of them, or nothing if the report is stale and was dropped.
   std::optional<Outcome> report(PlacementId placement, IndexRange tasks, Outcome outcome, Instant now,
                                 Retry retry = Retry::if_any_left);
-  /// A hint that these are about to be reported, a few dozen at a time. With many thousands of tasks running
-  /// it hides the cache misses of `report`. Stale ids do no harm.
+  /// Many at once. Their cache misses overlap, and each quota is credited once.
+  void report(std::span<PlacementReport> reports, Instant now);
+  /// A hint that these are about to be reported one by one, a few dozen at a time. With many thousands of
+  /// tasks running it hides the cache misses of `report`. Stale ids do no harm.
   void prefetch(std::span<const PlacementId> placements) const noexcept;
   /// For tasks so short that asking for each would leave the slot idle: queues up to `most` more tasks of the
   /// same job on a placement of one task, to run one after another on what it holds. Gives none while other
@@ -178,6 +214,8 @@ class Scheduler {
   /// Only the host can change that. Ask after `place` has come back short; `why` gives each job's cause.
   [[nodiscard]] bool stuck() const;
   [[nodiscard]] WaitReason why(JobId job) const;
+  /// Whether tasks wait that the node's pool could hold, but that would run past the node's deadline.
+  [[nodiscard]] bool outlasted(NodeId node) const;
   [[nodiscard]] JobState state(JobId job) const;
   [[nodiscard]] Progress progress(JobId job) const;
   /// Over all jobs, forgotten ones too. It visits every job that is kept.

@@ -51,7 +51,7 @@ struct WaitReason {
 
   /// The quota that binds.
   std::string quota{};
-  /// What ran out: "slots", "memory" or the name of a resource.
+  /// What ran out: "slots", "memory", "tasks" or the name of a resource.
   std::string resource{};
   /// How much of the limit that binds is in use, the limit, and how much one task needs.
   std::uint64_t held = 0;

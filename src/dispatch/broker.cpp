@@ -315,10 +315,10 @@ void Broker::set_quota(std::string_view name, const Quota& quota) {
 
 void Broker::apply_quota(Entry& entry, std::string_view name, const Quota& quota) {
   const std::optional<QuotaId> known = tree_.find(name);
-  const bool was_shut = known && tree_.limit(*known).slots == 0U;
+  const bool was_shut = known && is_shut(tree_.limit(*known));
   tree_.advance(entry.now());
   tree_.set_quota(name, quota);
-  if (known && was_shut != (quota.slots == 0U)) {
+  if (known && was_shut != is_shut(quota)) {
     for (const auto& [key, lane] : lanes_by_key_) {
       lane->shut.store(tree_.too_small_for(lane->quota, {.slots = 1}).has_value());
     }
@@ -347,8 +347,9 @@ void Broker::open_shut_quotas() {
   Entry entry(*this);
   for (std::uint32_t index = 0; index < tree_.quota_count(); ++index) {
     Quota quota = tree_.limit(QuotaId{index});
-    if (quota.slots != 0U) continue;
-    quota.slots = 1;
+    if (!is_shut(quota)) continue;
+    quota.slots = std::max<std::uint64_t>(quota.slots, 1);
+    quota.tasks = std::max<std::uint64_t>(quota.tasks, 1);
     apply_quota(entry, tree_.name(QuotaId{index}), quota);
   }
 }

@@ -76,8 +76,10 @@ Snapshot take_snapshot(Engine& engine) {
     for (std::uint32_t index = 1; index < view.tree.quota_count(); ++index) {
       const QuotaId quota{index};
       parents.push_back(view.tree.parent(quota));
-      snapshot.quotas.push_back(
-          {{}, view.tree.name(quota), view.tree.limit(quota).slots, view.tree.slot_time(quota, now)});
+      snapshot.quotas.push_back({{},
+                                 view.tree.name(quota),
+                                 std::min(view.tree.limit(quota).slots, view.tree.limit(quota).tasks),
+                                 view.tree.slot_time(quota, now)});
     }
   });
 

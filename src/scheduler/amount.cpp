@@ -104,6 +104,7 @@ std::string plural(std::uint64_t count, std::string_view noun) {
 std::string quantity_text(std::uint64_t count, std::string_view resource) {
   if (resource == "memory") return bytes_text(count) + " of memory";
   if (resource == "slots") return plural(count, "slot");
+  if (resource == "tasks") return plural(count, "task");
   if (resource == "cores") return plural(count, "core");
   return std::to_string(count) + " " + std::string(resource);
 }

@@ -5,6 +5,7 @@
 #include <array>
 #include <bit>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "scheduler/job_rules.hpp"
@@ -172,8 +173,16 @@ class AttemptTable {
   }
   /// The record that the id had, whoever has it now. It does not read it.
   [[nodiscard]] Attempt* record(PlacementId id) const {
-    if (id.index / block_size >= blocks_.size()) return nullptr;
+    if (id.index >= records_) return nullptr;
     return &(*blocks_[id.index / block_size])[id.index % block_size];
+  }
+  /// As `record`, and brings it into the cache.
+  [[nodiscard]] Attempt* fetch(PlacementId id) const {
+    Attempt* const attempt = record(id);
+    if (attempt == nullptr) return nullptr;
+    touch(attempt);
+    touch(&attempt->share);
+    return attempt;
   }
   [[nodiscard]] bool empty() const { return live_ == 0; }
 
@@ -215,7 +224,7 @@ class AttemptTable {
   };
 
   [[gnu::noinline]] void grow() {
-    const auto first = static_cast<std::uint32_t>(blocks_.size() * block_size);
+    const std::uint32_t first = std::exchange(records_, records_ + block_size);
     auto& block = *blocks_.emplace_back(new (memory_.allocate(sizeof(Block), alignof(Block))) Block);
     for (std::uint32_t place = block_size; place-- > 0;) {
       Attempt& attempt = block[place];
@@ -237,6 +246,7 @@ class AttemptTable {
   std::pmr::monotonic_buffer_resource memory_{table_memory()};
   std::vector<std::unique_ptr<Block, Destroy>> blocks_;
   Attempt* unused_ = nullptr;
+  std::uint32_t records_ = 0;
   std::size_t live_ = 0;
   std::uint64_t turns_ = 0;
   mutable bool by_job_ = false;

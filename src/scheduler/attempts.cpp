@@ -35,51 +35,65 @@ void SchedulerCore::occupy_with_ids(const Shape& shape, Share& share, std::uint3
   }
 }
 
-[[gnu::always_inline]] inline void SchedulerCore::start(JobLane& lane, std::uint32_t most_tasks,
-                                                        Placement& placement) {
-  const Shape& shape = *lane.shape;
+[[gnu::always_inline]] inline void SchedulerCore::record(JobLane& lane, ScheduledJob& job,
+                                                         const TaskSpan& span, Placement& placement) {
   const NodePlan& plan = placer.plan();
-  ScheduledJob& job = lane.jobs.front();
-  TaskCount wanted = 1;
-  if (most_tasks > 1 && cluster.node(plan.first.node).free.slots >= 2 * plan.fit->least.slots &&
-      shape.fixed && !shape.needs_ids) {
-    wanted = std::min<TaskCount>(job.runnable_tasks(), most_tasks);
-    if (wanted > 1) wanted = placer.batch_size(lane, static_cast<std::uint32_t>(wanted));
-  }
-  const TaskSpan span = job.ledger.take(wanted);
   const auto tasks = static_cast<std::uint32_t>(span.range.size());
-
   Attempt& attempt = attempts.allocate();
   attempt.job = &job;
   attempt.lane = &lane;
   attempt.placed = now;
   attempt.set_span(span);
-  ++lane.users;
-  occupy(shape, attempt.share, plan.first, tasks);
-  if (!plan.others.empty()) occupy_others(attempt);
-  attempts.enlist(attempt);
-  const std::uint32_t slots = attempt.slots();
-  if (shape.beyond_slots && lane.quota != root_quota) tree.add_held(lane.quota, attempt.total() * tasks);
+  occupy(*lane.shape, attempt.share, plan.first, tasks);
   placement = {.id = attempt.id,
                .job = job.id,
                .tasks = span.range,
-               .ready = std::max(span.ready, job.unblocked),
+               .ready = span.ready,
                .attempt = span.attempt,
                .node = NodeId{plan.first.node},
-               .nodes = 1 + static_cast<std::uint32_t>(plan.others.size()),
-               .slots = slots};
+               .slots = attempt.share.slots};
+  if (!plan.others.empty()) [[unlikely]] {
+    occupy_others(attempt);
+    placement.nodes = attempt.nodes();
+    placement.slots = attempt.slots();
+  }
+  attempts.enlist(attempt);
+  if (lane.holds_quota_beyond_slots) tree.add_held(lane.quota, attempt.total() * tasks);
+  placer.forecaster().add(attempt, tasks);
+}
 
+[[gnu::always_inline]] inline Placement* SchedulerCore::start(JobLane& lane, std::uint32_t most_tasks_each,
+                                                              Placement* const first, const Placement* end) {
+  ScheduledJob& job = lane.jobs.front();
+  TaskSpan span = job.ledger.next();
+  span.ready = std::max(span.ready, job.unblocked);
+  const TaskIndex begin = span.range.begin;
+  const bool takes_more = most_tasks_each > 1 || end - first > 1;
+  const TaskIndex last = begin + (takes_more ? placer.turn_length(lane, job) : 1);
+
+  Placement* next = first;
+  do {
+    span.range.end = span.range.begin + placer.tasks_on_node(lane, last - span.range.begin, most_tasks_each);
+    record(lane, job, span, *next++);
+    span.range.begin = span.range.end;
+  } while (span.range.end != last && next != end && placer.plan_again(lane));
+
+  // The job, the lane and the quotas are charged once for the whole turn.
+  const TaskCount tasks = span.range.end - begin;
+  std::ignore = job.ledger.take(tasks);
   job.running += tasks;
-  cluster.pool(plan.fit->pool).running_tasks += tasks;
+  lane.users += static_cast<std::uint32_t>(next - first);
+  cluster.pool(placer.plan().fit->pool).running_tasks += tasks;
   demand.note_change(job);
   if (job.runnable()) {
     lane.jobs.after_start(job);
   } else {
     lanes.dequeue(job);
   }
-  std::ignore = tree.acquire(lane.id, now, slots * tasks);
-  placer.after_start(attempt, tasks, now);
+  std::ignore = tree.acquire(lane.id, now, first->slots * tasks, tasks);
+  placer.after_start(lane, now);
   placer.after_shrinking(lane);
+  return next;
 }
 
 [[gnu::always_inline]] inline void SchedulerCore::release(const Shape& shape, const Share& share,
@@ -127,18 +141,38 @@ void SchedulerCore::move_up(Attempt& attempt) {
   JobLane& lane = *attempt.lane;
   attempt.live ^= mask;
   job.running -= count;
-  cluster.pool(cluster.node(attempt.share.node).pool).running_tasks -= count;
+  cluster.home_of(attempt.share.node).running_tasks -= count;
   demand.note_change(job);
   if (job.queued()) job.lane->jobs.after_end(job);
-  tree.release({.lane = lane.id, .slots = attempt.slots() * count, .since = attempt.placed}, now);
-  if (lane.shape->beyond_slots && lane.quota != root_quota)
-    tree.remove_held(lane.quota, attempt.total() * count);
+  if (lane.returned.slots == 0) lane.returned.next = std::exchange(returning_, &lane);
+  lane.returned.slots += std::uint64_t{attempt.slots()} * count;
+  lane.returned.tasks += count;
+  lane.returned.since = attempt.placed;
+  if (lane.holds_quota_beyond_slots) tree.remove_held(lane.quota, attempt.total() * count);
   release(*lane.shape, attempt.share, count);
-  placer.after_release(attempt, count, now);
+  placer.after_release(attempt, count);
   if (attempt.live != 0) return;
   attempts.free(attempt);
   if (attempt.rare) release_rare(attempt);
-  lanes.leave(lane);
+  ++lane.returned.placements;
+}
+
+[[gnu::always_inline]] inline void SchedulerCore::credit_lanes() {
+  while (returning_ != nullptr) {
+    JobLane& lane = *returning_;
+    const JobLane::Returned returned = std::exchange(lane.returned, {});
+    returning_ = returned.next;
+    tree.release({.lane = lane.id, .slots = returned.slots, .since = returned.since, .tasks = returned.tasks},
+                 now);
+    placer.after_credit(lane, now);
+    lanes.leave(lane, returned.placements);
+  }
+}
+
+[[gnu::noinline]] void SchedulerCore::follow_up(ScheduledJob& job) {
+  credit_lanes();
+  refresh(job);
+  if (job.links) propagate();
 }
 
 [[gnu::always_inline]] inline void SchedulerCore::end(Attempt& attempt, IndexRange tasks, TaskMask mask,
@@ -151,8 +185,7 @@ void SchedulerCore::move_up(Attempt& attempt) {
     end_unsuccessfully(job, attempt.span(tasks, now), outcome, retry);
   }
   vacate(attempt, mask, static_cast<std::uint32_t>(tasks.size()));
-  if (!job.queued() || job.lane->lot != nullptr || job.lane->reservations != 0) refresh(job);
-  if (job.links) propagate();
+  if (!job.queued() || job.lane->lot != nullptr || job.lane->reservations != 0 || job.links) follow_up(job);
 }
 
 void SchedulerCore::end_unsuccessfully(ScheduledJob& job, const TaskSpan& span, Outcome outcome,
@@ -227,6 +260,8 @@ void SchedulerCore::fire_deadlines() {
 
 namespace {
 
+constexpr std::size_t fetched_at_once = 64;
+
 Outcome outcome_that_counts(const Attempt& attempt, TaskMask task, Outcome reported) {
   if (reported == Outcome::succeeded || (attempt.stopping() & task) == 0) return reported;
   return (attempt.rare->timed_out & task) != 0 ? Outcome::timeout : attempt.rare->cause;
@@ -246,6 +281,37 @@ Outcome outcome_that_counts(const Attempt& attempt, TaskMask task, Outcome repor
     core.end(*attempt, {index, index + 1}, task, *counted, retry);
   }
   return counted;
+}
+
+// `record` is the one that the report's id had, or null.
+[[gnu::always_inline]] inline std::optional<Outcome> take_report(SchedulerCore& core, Attempt* record,
+                                                                 const PlacementReport& report) {
+  if (record == nullptr || record->id.generation != report.placement.generation) return std::nullopt;
+  const TaskIndex offset = report.tasks.begin - record->first;
+  const TaskCount count = report.tasks.size();
+  if ((offset | (count - 1)) < most_tasks_in_a_placement && offset + count <= most_tasks_in_a_placement) {
+    const TaskMask mask = ~TaskMask{0} >> (most_tasks_in_a_placement - count) << offset;
+    if ((record->live & ~record->stopping() & mask) == mask) [[likely]] {
+      core.end(*record, report.tasks, mask, report.outcome, report.retry);
+      return report.outcome;
+    }
+  }
+  return report_each(core, report.placement, report.tasks, report.outcome, report.retry);
+}
+
+// How many more tasks can follow on a placement, if each takes as long as it may.
+TaskCount most_before_deadline(SchedulerCore& core, const Attempt& attempt) {
+  const Duration length = attempt.lane->shape->ask.length;
+  Instant deadline = never;
+  attempt.for_each_share(
+      [&](const Share& share) { deadline = std::min(deadline, core.cluster.notes(share.node).deadline); });
+  if (length == Duration::zero() || deadline == never) return unlimited;
+  TaskCount ahead = 1;
+  if (attempt.rare) {
+    for (const TaskSpan& span : attempt.rare->following) ahead += span.range.size();
+  }
+  const auto all = deadline > core.now ? static_cast<TaskCount>((deadline - core.now) / length) : 0;
+  return all - std::min(all, ahead);
 }
 
 // Whether the room that a placement holds would go to its own job again.
@@ -281,18 +347,18 @@ std::span<Placement> Scheduler::place(std::span<Placement> out, Instant now, std
   core.advance(now);
   if (core.timeouts.any_due(core.now) || core.pauses.any_due(core.now)) core.fire_deadlines();
   most_tasks_each = std::min(most_tasks_each, most_tasks_in_a_placement);
-  std::size_t used = 0;
-  for (; used < out.size(); ++used) {
+  Placement* next = out.data();
+  for (const Placement* const end = next + out.size(); next != end;) {
     detail::JobLane* const lane = core.placer.choose(core.now);
     if (lane == nullptr) break;
-    core.start(*lane, most_tasks_each, out[used]);
+    next = core.start(*lane, most_tasks_each, next, end);
   }
   if (std::vector<detail::Victim>& victims = core.placer.victims(); !victims.empty()) [[unlikely]] {
     for (const detail::Victim& victim : victims)
       core.ask_to_stop(*victim.attempt, victim.task, Outcome::preempted);
     victims.clear();
   }
-  return out.first(used);
+  return {out.data(), next};
 }
 
 void Scheduler::started(PlacementId placement, IndexRange tasks, Instant now) {
@@ -308,37 +374,35 @@ void Scheduler::started(PlacementId placement, IndexRange tasks, Instant now) {
 std::optional<Outcome> Scheduler::report(PlacementId placement, IndexRange tasks, Outcome outcome,
                                          Instant now, Retry retry) {
   SchedulerCore& core = *core_;
-  Attempt* const attempt = core.attempts.find(placement);
-  if (attempt == nullptr) return std::nullopt;
   core.advance(now);
+  const std::optional<Outcome> counted =
+      detail::take_report(core, core.attempts.record(placement), {placement, tasks, outcome, retry});
+  core.credit_lanes();
+  return counted;
+}
 
-  const TaskIndex offset = tasks.begin - attempt->first;
-  const TaskCount count = tasks.size();
-  if ((offset | (count - 1)) < most_tasks_in_a_placement && offset + count <= most_tasks_in_a_placement) {
-    const detail::TaskMask mask = ~detail::TaskMask{0} >> (most_tasks_in_a_placement - count) << offset;
-    if ((attempt->live & ~attempt->stopping() & mask) == mask) {
-      core.end(*attempt, tasks, mask, outcome, retry);
-      return outcome;
-    }
+void Scheduler::report(std::span<PlacementReport> reports, Instant now) {
+  SchedulerCore& core = *core_;
+  core.advance(now);
+  std::array<Attempt*, detail::fetched_at_once> records;  // NOLINT(*-member-init): written before it is read
+  for (; !reports.empty(); reports = reports.subspan(std::min(reports.size(), records.size()))) {
+    const std::size_t count = std::min(reports.size(), records.size());
+    for (std::size_t i = 0; i < count; ++i) records[i] = core.attempts.fetch(reports[i].placement);
+    for (std::size_t i = 0; i < count; ++i) core.fetch_node_and_job(records[i]);
+    for (std::size_t i = 0; i < count; ++i)
+      reports[i].counted = detail::take_report(core, records[i], reports[i]);
   }
-  return detail::report_each(core, placement, tasks, outcome, retry);
+  core.credit_lanes();
 }
 
 // In rounds, so that the misses of one round overlap, and each reads only what the one before has fetched.
 void Scheduler::prefetch(std::span<const PlacementId> placements) const noexcept {
   const SchedulerCore& core = *core_;
-  for (const PlacementId id : placements) {
-    const Attempt* const attempt = core.attempts.record(id);
-    if (attempt == nullptr) continue;
-    detail::touch(attempt);
-    detail::touch(&attempt->share);
-  }
+  for (const PlacementId id : placements) std::ignore = core.attempts.fetch(id);
   for (const PlacementId id : placements) {
     const Attempt* const attempt = core.attempts.find(id);
     if (attempt == nullptr) continue;
-    detail::touch(&core.cluster.node(attempt->share.node));
-    const auto* const job = reinterpret_cast<const std::byte*>(attempt->job);
-    for (std::size_t line = 0; line < detail::ScheduledJob::hot_lines; ++line) detail::touch(job + 64 * line);
+    core.fetch_node_and_job(attempt);
     core.attempts.prefetch_neighbours(*attempt);
   }
   for (const PlacementId id : placements) {
@@ -357,7 +421,8 @@ std::optional<Placement> Scheduler::follow_on(PlacementId placement, Count most,
   Attempt* const attempt = core.attempts.find(placement);
   if (attempt == nullptr || most == 0U || !attempt->job->ledger.has_ready()) return std::nullopt;
   if (attempt->tasks() != 1) throw Misuse("tasks can follow only on a placement of one task");
-  if (!detail::would_get_it_again(core, *attempt)) return std::nullopt;
+  most = std::min<TaskCount>(most, detail::most_before_deadline(core, *attempt));
+  if (most == 0U || !detail::would_get_it_again(core, *attempt)) return std::nullopt;
 
   detail::ScheduledJob& job = *attempt->job;
   const TaskSpan span = attempt->ensure_rare().following.emplace_back(job.ledger.take(most));
@@ -401,6 +466,7 @@ void Scheduler::give_back(PlacementId placement, TaskIndex first, Instant now) {
   if (from_current) {
     unstart(attempt->span({first, first + 1}, core.now));
     core.vacate(*attempt, attempt->live, 1);
+    core.credit_lanes();
   }
   core.refresh(job);
   core.propagate();

@@ -21,23 +21,25 @@ void audit_node(SchedulerCore& core, std::uint32_t id) {
                 "a task has an id for each core and resource");
     }
   }
-  invariant(accounted == pool.capacity, "what a node has is free, withheld or held");
+  invariant(accounted == core.cluster.size(id), "what a node has is free, withheld or held");
 }
 
 void audit_cluster(SchedulerCore& core) {
   std::uint64_t all_free = 0;
   for (const Pool& pool : core.cluster.pools()) {
     std::uint64_t up = 0;
+    std::uint64_t slots = 0;
     std::uint64_t free = 0;
     for (const std::uint32_t id : pool.nodes) {
       audit_node(core, id);
       if (core.cluster.node(id).state != NodeState::up) continue;
       ++up;
+      slots += core.cluster.size(id).slots;
       free += core.cluster.node(id).free.slots;
     }
     invariant(up == pool.nodes_up && up == pool.index.audit(core.cluster.nodes().data()),
               "each node that is up is filed");
-    invariant(free == pool.free_slots, "a pool counts its free slots");
+    invariant(free == pool.free_slots && slots == pool.slots_up, "a pool counts its free slots");
     all_free += free;
   }
   invariant(all_free == core.cluster.free_slots(), "the free slots add up");
@@ -45,13 +47,16 @@ void audit_cluster(SchedulerCore& core) {
 
 void audit_quotas(const SchedulerCore& core) {
   std::vector<Amount> held(core.tree.quota_count());
+  std::vector<TaskCount> tasks(held.size());
   core.attempts.for_each([&](const Attempt& attempt) {
     for (QuotaId quota = attempt.lane->quota; quota != root_quota; quota = core.tree.parent(quota)) {
       held[static_cast<std::size_t>(quota)] += attempt.total() * attempt.tasks();
+      tasks[static_cast<std::size_t>(quota)] += attempt.tasks();
     }
   });
   for (std::uint32_t quota = 1; quota < held.size(); ++quota) {
     invariant(held[quota] == core.tree.held(QuotaId{quota}), "a quota holds what its tasks do");
+    invariant(tasks[quota] == core.tree.running_tasks(QuotaId{quota}), "a quota counts its tasks");
   }
 }
 

@@ -24,6 +24,22 @@ void check_pool(const PoolSpec& spec) {
   }
 }
 
+Amount capacity_of(const PoolSpec& spec, const ResourceNames& names) {
+  Amount capacity{.slots = spec.slots == 0U ? spec.cores : spec.slots, .memory = spec.memory};
+  capacity.counts[Amount::pinned_cores] = static_cast<std::uint32_t>(spec.cores);
+  names.write(spec.resources, capacity);
+  return capacity;
+}
+
+PoolSpec with_size(PoolSpec spec, const NodeSize& size) {
+  spec.cores = size.cores;
+  spec.sockets = size.sockets;
+  spec.slots = size.slots;
+  spec.memory = size.memory;
+  spec.resources = size.resources;
+  return spec;
+}
+
 std::uint32_t count_unowned(std::span<const std::uint32_t> owners) {
   return static_cast<std::uint32_t>(std::ranges::count(owners, 0U));
 }
@@ -58,12 +74,54 @@ std::size_t Cluster::add_pool(const PoolSpec& spec, ResourceNames& names) {
     refuse_pool(spec.name, "there is a pool of that name already");
   }
   names.learn(spec.resources);
-
-  Amount capacity{.slots = spec.slots == 0U ? spec.cores : spec.slots, .memory = spec.memory};
-  capacity.counts[Amount::pinned_cores] = static_cast<std::uint32_t>(spec.cores);
-  names.write(spec.resources, capacity);
-  pools_.emplace_back(capacity).spec = spec;
+  pools_.emplace_back(capacity_of(spec, names)).spec = spec;
   return pools_.size() - 1;
+}
+
+void Cluster::resize_pool(std::size_t pool, const NodeSize& size, ResourceNames& names) {
+  if (!pools_[pool].nodes.empty()) throw Misuse("a pool can't be resized once it has had a node");
+  const PoolSpec spec = with_size(pools_[pool].spec, size);
+  check_pool(spec);
+  names.learn(spec.resources);
+  pools_[pool] = Pool(capacity_of(spec, names));
+  pools_[pool].spec = spec;
+}
+
+std::uint32_t Cluster::add_small_node(std::size_t pool, const NodeSize& granted, const ResourceNames& names) {
+  Pool& home = pools_[pool];
+  PoolSpec spec = with_size(home.spec, granted);
+  spec.sockets = 1;
+  check_pool(spec);
+  for (const auto& [name, count] : granted.resources) {
+    if (!names.find(name)) refuse_pool(spec.name, "its nodes have no " + name);
+  }
+  const Amount size = capacity_of(spec, names);
+  if (const std::optional<std::size_t> dimension = home.capacity.shortfall(size)) {
+    refuse_pool(spec.name,
+                "a node has at most " + quantity_text(home.capacity[*dimension], names.name(*dimension)));
+  }
+  const std::uint32_t id = add_nodes(pool, 1);
+  if (size == home.capacity) return id;
+  take(id, home.capacity.less(size));
+  home.slots_up -= home.capacity.slots - size.slots;
+  home.uneven = true;
+  small_sizes_.emplace(id, size);
+  withhold_missing_ids(id);
+  return id;
+}
+
+const Amount& Cluster::size(std::uint32_t id) const {
+  const Pool& home = pools_[nodes_[id].pool];
+  const auto small = home.uneven ? small_sizes_.find(id) : small_sizes_.end();
+  return small == small_sizes_.end() ? home.capacity : small->second;
+}
+
+void Cluster::withhold_missing_ids(std::uint32_t id) {
+  constexpr std::uint32_t nobody = std::numeric_limits<std::uint32_t>::max();
+  for (std::size_t dimension = 0; dimension <= Amount::pinned_cores; ++dimension) {
+    const std::span<std::uint32_t> all = owners(id, dimension);
+    if (!all.empty()) std::ranges::fill(all.subspan(size(id).counts[dimension]), nobody);
+  }
 }
 
 void Cluster::check_room_for_nodes(const std::string& pool, std::uint64_t count) const {
@@ -92,6 +150,7 @@ void Cluster::file(std::uint32_t id) {
   Pool& home = pools_[filed.pool];
   home.index.insert(nodes_.data(), id);
   ++home.nodes_up;
+  home.slots_up += size(id).slots;
   home.free_slots += filed.free.slots;
   free_slots_ += filed.free.slots;
 }
@@ -99,12 +158,13 @@ void Cluster::file(std::uint32_t id) {
 void Cluster::set_state(std::uint32_t id, NodeState state) {
   Node& changed = nodes_[id];
   Pool& home = pools_[changed.pool];
-  const std::uint64_t held = home.capacity.slots - changed.free.slots;
+  const std::uint64_t held = size(id).slots - changed.free.slots;
   if (changed.state != NodeState::up) home.held_off_duty -= held;
   if (state != NodeState::up) home.held_off_duty += held;
   if (changed.state == NodeState::up) {
     home.index.erase(nodes_.data(), id);
     --home.nodes_up;
+    home.slots_up -= size(id).slots;
     home.free_slots -= changed.free.slots;
     free_slots_ -= changed.free.slots;
   }
@@ -123,6 +183,9 @@ bool Cluster::number(std::size_t pool, const Amount& need) {
     any = true;
   }
   size_owners(home);
+  if (any && home.uneven) {
+    for (const std::uint32_t id : home.nodes) withhold_missing_ids(id);
+  }
   return any;
 }
 

@@ -5,9 +5,11 @@
 #include <drover/placement.hpp>
 
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "scheduler/amount.hpp"
+#include "scheduler/job_rules.hpp"
 #include "scheduler/memory.hpp"
 #include "scheduler/node_index.hpp"
 
@@ -29,6 +31,7 @@ struct NodeNotes {
   std::uint32_t ordinal = 0;
   /// Which of its pool's claims it is under, if it is claimed.
   std::uint32_t claim = 0;
+  Instant deadline = Instant::max();
 };
 
 struct Pool {
@@ -48,7 +51,10 @@ struct Pool {
   std::uint64_t running_tasks = 0;
   /// Slots that tasks hold on nodes that are not up.
   std::uint64_t held_off_duty = 0;
+  std::uint64_t slots_up = 0;
   std::uint32_t nodes_up = 0;
+  /// Whether some node has less than `capacity`.
+  bool uneven = false;
   PoolSpec spec;
   /// By ordinal.
   std::vector<std::uint32_t> nodes;
@@ -59,9 +65,14 @@ struct Pool {
 
 class Cluster {
  public:
+  /// Pools never move.
+  Cluster() { pools_.reserve(most_pools); }
+
   /// The pool starts without nodes.
   std::size_t add_pool(const PoolSpec& spec, ResourceNames& names);
   std::uint32_t add_nodes(std::size_t pool, std::uint64_t count);
+  std::uint32_t add_small_node(std::size_t pool, const NodeSize& granted, const ResourceNames& names);
+  void resize_pool(std::size_t pool, const NodeSize& size, ResourceNames& names);
   void set_state(std::uint32_t id, NodeState state);
 
   /// The node must be up. `Quantity` is `Amount` or `PlainAmount`.
@@ -101,8 +112,17 @@ class Cluster {
                                                std::uint32_t owner) const;
   [[nodiscard]] std::uint32_t free_sockets(std::uint32_t id) const;
 
+  /// What the node has when it is empty.
+  [[nodiscard]] const Amount& size(std::uint32_t id) const;
+  /// Whether a task that starts now, and takes that long, ends by the node's deadline.
+  [[nodiscard]] bool lasts(std::uint32_t id, Duration length) const {
+    return length == Duration::zero() || deadline_after(now_, length) <= notes_[id].deadline;
+  }
+  void advance(Instant now) { now_ = now; }
+
   [[nodiscard]] Node& node(std::uint32_t id) { return nodes_[id]; }
   [[nodiscard]] const Node& node(std::uint32_t id) const { return nodes_[id]; }
+  [[nodiscard]] Pool& home_of(std::uint32_t node) { return pools_[nodes_[node].pool]; }
   [[nodiscard]] NodeNotes& notes(std::uint32_t id) { return notes_[id]; }
   [[nodiscard]] std::span<const Node> nodes() const { return nodes_; }
   [[nodiscard]] Pool& pool(std::size_t id) { return pools_[id]; }
@@ -117,10 +137,13 @@ class Cluster {
   void check_room_for_nodes(const std::string& pool, std::uint64_t count) const;
   void file(std::uint32_t id);
   static void size_owners(Pool& pool);
+  void withhold_missing_ids(std::uint32_t id);
 
   std::pmr::vector<Node> nodes_{table_memory()};
   std::vector<NodeNotes> notes_;
   std::vector<Pool> pools_;
+  std::unordered_map<std::uint32_t, Amount> small_sizes_;
+  Instant now_ = Instant::min();
   std::uint64_t free_slots_ = 0;
 };
 

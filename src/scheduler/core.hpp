@@ -37,6 +37,7 @@ class SchedulerCore {
   void advance(Instant time) {
     now = std::max(now, time);
     tree.advance(now);
+    cluster.advance(now);
   }
   /// They refuse an unknown id.
   [[nodiscard]] ScheduledJob& job(JobId id) const;
@@ -76,11 +77,21 @@ class SchedulerCore {
 
   // Attempts
 
-  void start(JobLane& lane, std::uint32_t most_tasks, Placement& placement);
-  /// Ends the attempt of live tasks.
+  /// Gives the lane that the placer has chosen its turn. Returns the end of the placements that it wrote.
+  Placement* start(JobLane& lane, std::uint32_t most_tasks_each, Placement* first, const Placement* end);
+  /// Ends the attempt of live tasks. `credit_lanes` must follow.
   void end(Attempt& attempt, IndexRange tasks, TaskMask mask, Outcome outcome, Retry retry);
   /// Takes tasks off a placement, and frees what they held unless another follows on.
+  /// `credit_lanes` must follow.
   void vacate(Attempt& attempt, TaskMask mask, std::uint32_t count);
+  /// Gives lanes and their quotas the slots that were vacated: once for each lane, however many tasks ended.
+  void credit_lanes();
+  void fetch_node_and_job(const Attempt* attempt) const {
+    if (attempt == nullptr || attempt->live == 0) return;
+    touch(&cluster.node(attempt->share.node));
+    const auto* const lines = reinterpret_cast<const std::byte*>(attempt->job);
+    for (std::size_t line = 0; line < ScheduledJob::hot_lines; ++line) touch(lines + 64 * line);
+  }
   void ask_to_stop(Attempt& attempt, TaskMask tasks, Outcome cause);
   void fire_deadlines();
   [[nodiscard]] bool matters(const Timeout& timeout) const;
@@ -113,6 +124,8 @@ class SchedulerCore {
 
   bool activate(ScheduledJob& job);
   void finish(ScheduledJob& job);
+  void record(JobLane& lane, ScheduledJob& job, const TaskSpan& span, Placement& placement);
+  void follow_up(ScheduledJob& job);
   void occupy(const Shape& shape, Share& share, NodePlan::Part part, std::uint32_t tasks);
   void occupy_with_ids(const Shape& shape, Share& share, std::uint32_t units, std::uint32_t tasks);
   void occupy_others(Attempt& attempt);
@@ -122,6 +135,8 @@ class SchedulerCore {
   void release_rare(Attempt& attempt);
   void end_unsuccessfully(ScheduledJob& job, const TaskSpan& span, Outcome outcome, Retry retry);
 
+  // The lanes that `credit_lanes` has yet to visit.
+  JobLane* returning_ = nullptr;
   // Jobs that wait to become active.
   std::deque<JobId> line_;
   // What `propagate` has yet to carry on.

@@ -30,23 +30,31 @@ class QuotaRoom {
   explicit QuotaRoom(const ShareTree& tree) : tree_(tree) {}
 
   TaskCount admit(QuotaId quota, const Amount& each, TaskCount tasks) {
-    for_each_limit(quota, [&](const Amount& room) { tasks = std::min(tasks, room.times(each)); });
+    for_each_limit(quota, [&](const Room& room) {
+      tasks = std::min({tasks, room.tasks, room.amount.times(each)});
+    });
     // No cluster could run more, and an amount multiplies by 32 bits.
     const auto most = static_cast<std::uint32_t>(std::min<TaskCount>(tasks, Amount::unlimited_count));
-    for_each_limit(quota, [&](Amount& room) { room = room.less(each * most); });
+    for_each_limit(quota, [&](Room& room) { room = {room.amount.less(each * most), room.tasks - tasks}; });
     return tasks;
   }
 
  private:
+  struct Room {
+    Amount amount;
+    TaskCount tasks = 0;
+  };
+
   template <class Visit>
   void for_each_limit(QuotaId quota, Visit visit) {
     for (; quota != root_quota; quota = tree_.parent(quota)) {
-      if (tree_.limited(quota)) visit(left_.try_emplace(quota, tree_.room(quota)).first->second);
+      if (tree_.limited(quota))
+        visit(left_.try_emplace(quota, Room{tree_.room(quota), tree_.room_for_tasks(quota)}).first->second);
     }
   }
 
   const ShareTree& tree_;
-  std::unordered_map<QuotaId, Amount> left_;
+  std::unordered_map<QuotaId, Room> left_;
 };
 
 }  // namespace

@@ -21,6 +21,15 @@ std::vector<WaitReason::Holder> holders_under(const ShareTree& tree, QuotaId quo
 }
 
 WaitReason explain_quota(const ShareTree& tree, QuotaId quota, TaskCount tasks, const WaitFacts& facts) {
+  if (tree.room_for_tasks(quota) == 0) {
+    return {.cause = WaitCause::quota,
+            .tasks = tasks,
+            .quota = tree.name(quota),
+            .resource = "tasks",
+            .held = tree.running_tasks(quota),
+            .limit = tree.limit(quota).tasks,
+            .needed = 1};
+  }
   const std::size_t dimension = tree.room(quota).shortfall(facts.need).value_or(Amount::slots_dimension);
   return {.cause = WaitCause::quota,
           .tasks = tasks,

@@ -39,12 +39,14 @@ bool would_fit_across_nodes(const SchedulerCore& core, Ask ask) {
   refuse_job(job, cause);
 }
 
-SharedShape& shape_for(SchedulerCore& core, std::string_view job, const Request& request) {
+SharedShape& shape_for(SchedulerCore& core, std::string_view job, const Request& request,
+                       Duration estimate = forever) {
   if (core.lanes.needs_sweep()) {
     core.placer.start_over();
     core.lanes.sweep_shapes();
   }
-  const Ask ask = make_ask(job, request, core.tree.resource_names());
+  Ask ask = make_ask(job, request, core.tree.resource_names());
+  if (core.options.node_deadlines && estimate != forever) ask.length = estimate;
   SharedShape* const shape = core.lanes.intern(ask);
   if (shape == nullptr) refuse_unfit(core, job, ask);
   return *shape;
@@ -142,7 +144,7 @@ void link_prerequisites(SchedulerCore& core, ScheduledJob& job, const Scheduler:
   for (const JobId id : spec.after) {
     ScheduledJob& other = core.job(id);
     if (other.stage == Stage::finished) {
-      core.prerequisite_ended(job, other.ledger.all_succeeded());
+      core.prerequisite_ended(job, other.lets_dependents_run());
     } else {
       other.ensure_links().dependents.push_back(job.id);
     }
@@ -276,7 +278,7 @@ void SchedulerCore::propagate() {
     for (const JobId id : ended.links->dependents) {
       ScheduledJob* const dependent = jobs.find(id);
       if (dependent == nullptr || dependent->stage == Stage::finished) continue;
-      prerequisite_ended(*dependent, ended.ledger.all_succeeded());
+      prerequisite_ended(*dependent, ended.lets_dependents_run());
       refresh(*dependent);
     }
     ended.links.reset();
@@ -297,14 +299,17 @@ JobId Scheduler::submit(const JobSpec& spec, const JobOptions& options, Instant 
   if (options.estimate <= Duration::zero()) detail::refuse_job(spec.name, "the estimate must be above zero");
   detail::check_prerequisites(core, spec, options.open);
   const std::vector<TaskHistory> history = detail::sorted_history(spec, options.history);
-  detail::SharedShape& shape = detail::shape_for(core, spec.name, options.request);
+  const Duration estimate = std::min(options.estimate, spec.timeout);
+  detail::SharedShape& shape = detail::shape_for(core, spec.name, options.request, estimate);
   const detail::QuotaId quota = detail::quota_for(core, spec, shape);
 
   core.advance(now);
   ScheduledJob& job = core.jobs.add(spec);
   job.shape = &shape;
   job.quota = quota;
-  job.estimate = std::min(options.estimate, spec.timeout);
+  job.dependents = options.dependents;
+  job.ledger.set_free_reruns(options.free_reruns);
+  job.estimate = estimate;
   job.submitted = job.unblocked = core.now;
   job.preemptible = options.preemptible && core.options.policy == Policy::fair;
   if (job.preemptible) core.placer.preemption().add(job);
@@ -388,6 +393,8 @@ void Scheduler::set_parallelism(JobId id, Count parallelism) {
   job.ledger.set_parallelism(parallelism);
   core_->refresh(job);
 }
+
+void Scheduler::set_dependents(JobId id, Dependents dependents) { core_->job(id).dependents = dependents; }
 
 void Scheduler::forget(JobId id) {
   const ScheduledJob& job = core_->job(id);

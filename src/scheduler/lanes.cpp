@@ -32,6 +32,7 @@ void Lanes::join(ScheduledJob& job) {
   if (added) {
     static_cast<LaneKey&>(lane) = key;
     lane.shape = job.shape;
+    lane.holds_quota_beyond_slots = job.shape->beyond_slots && job.quota != root_quota;
     lane.id = tree_.add_lane(job.quota, rank);
     const auto place = static_cast<std::size_t>(lane.id);
     if (place == by_id_.size()) by_id_.emplace_back();

@@ -30,6 +30,16 @@ struct LaneKey {
 };
 
 struct JobLane : LaneKey {
+  /// What its tasks have vacated in the call that is under way.
+  struct Returned {
+    JobLane* next = nullptr;
+    std::uint64_t slots = 0;
+    std::uint64_t tasks = 0;
+    /// When the last of them was placed.
+    Instant since{};
+    std::uint32_t placements = 0;
+  };
+
   [[nodiscard]] bool before(const JobLane& other) const {
     return rank != other.rank ? rank > other.rank : parked_turn < other.parked_turn;
   }
@@ -43,6 +53,9 @@ struct JobLane : LaneKey {
   JobQueue jobs;
   /// Jobs, queued or not, and live placements. The lane goes with the last.
   std::uint32_t users = 0;
+  /// Whether its tasks take memory or resources of a quota.
+  bool holds_quota_beyond_slots = false;
+  Returned returned;
 
   std::uint32_t reservations = 0;
   /// When it first claimed the quotas that it claims, or 0.
@@ -91,6 +104,12 @@ class Lanes {
   /// No shape may be blocked.
   void sweep_shapes();
 
+  template <class Test>
+  [[nodiscard]] bool any_busy_shape(Test test) const {
+    return std::ranges::any_of(
+        shapes_, [&](const auto& entry) { return entry.second.busy != 0 && test(entry.second); });
+  }
+
   /// Gives the job a lane if it has none, and queues it there.
   void enqueue(ScheduledJob& job) {
     if (job.lane == nullptr) join(job);
@@ -113,9 +132,8 @@ class Lanes {
       count_wanting(*lane.shape, -1);
     }
   }
-  /// One of its users is done with the lane.
-  void leave(JobLane& lane) {
-    if (--lane.users == 0) remove(lane);
+  void leave(JobLane& lane, std::uint32_t users = 1) {
+    if ((lane.users -= users) == 0) remove(lane);
   }
 
   /// The best wanting lane whose quotas have a free slot, or null.

@@ -139,7 +139,7 @@ Progress Scheduler::progress() const {
 NodeStatus Scheduler::status(NodeId id) const {
   const std::uint32_t number = core_->node(id);
   const detail::Node& node = core_->cluster.node(number);
-  const std::uint64_t slots = core_->cluster.pool(node.pool).capacity.slots;
+  const std::uint64_t slots = core_->cluster.size(number).slots;
   return {.name = core_->cluster.node_name(number),
           .pool = PoolId{node.pool},
           .state = node.state,
@@ -151,7 +151,7 @@ PoolStatus Scheduler::status(PoolId id) const {
   const std::size_t number = core_->pool(id);
   const detail::Pool& pool = core_->cluster.pool(number);
   return {.nodes = pool.nodes_up,
-          .slots = pool.nodes_up * pool.capacity.slots,
+          .slots = pool.slots_up,
           .free_slots = pool.free_slots + core_->placer.reservations().withheld_slots(number)};
 }
 
@@ -164,6 +164,7 @@ std::vector<QuotaStatus> Scheduler::quotas() const {
     QuotaStatus& status = all.emplace_back(QuotaStatus{.name = tree.name(quota),
                                                        .limit = tree.limit(quota),
                                                        .held_slots = held.slots,
+                                                       .running_tasks = tree.running_tasks(quota),
                                                        .held_memory = held.memory,
                                                        .slot_time = tree.slot_time(quota, core_->now)});
     for (std::size_t resource = 0; resource < tree.resource_names().size(); ++resource) {

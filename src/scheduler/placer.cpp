@@ -110,7 +110,7 @@ bool Placer::may_reserve(const JobLane& lane) const {
   const Shape& shape = *lane.shape;
   const Amount wanted = shape.demand * (lane.reservations + 1);
   std::uint64_t slots = 0;
-  for (const Fit& fit : shape.fits) slots += std::uint64_t{cluster_.pool(fit.pool).nodes_up} * fit.node_slots;
+  for (const Fit& fit : shape.fits) slots += fit.home->slots_up;
   return budget_->covers(wanted) && static_cast<double>(tree_.held_slots(lane.id) + wanted.slots) <=
                                         tree_.fraction_due(lane.id) * static_cast<double>(slots);
 }
@@ -164,26 +164,32 @@ bool Placer::borrow(JobLane& lane, Instant now) {
   return false;
 }
 
-std::uint32_t Placer::batch_size(const JobLane& lane, std::uint32_t most) const {
-  const Fit& fit = *plan_.fit;
-  const Pool& pool = cluster_.pool(fit.pool);
+TaskCount Placer::share_of_room(const JobLane& lane, const ScheduledJob& job) const {
+  TaskCount tasks = std::min(job.ledger.next().range.size(), job.ledger.room_beside(job.running));
   const bool out_of_turn = lanes_.next() != &lane;
-  if (out_of_turn || (pool.spec.fill == Fill::spread && pool.nodes_up > 1)) return 1;
-  const Amount& free = cluster_.node(plan_.first.node).free;
-  const std::uint64_t slots = std::min({pool.free_slots, pool.slot_cap, budget_->slots});
-  std::uint64_t tasks = std::min(free.slots, slots) / fit.least.slots;
-  if (lane.shape->beyond_slots) tasks = std::min(tasks, free.within(*budget_).times(fit.least));
+  if (tasks == 1 || out_of_turn) return 1;
+  const Fit& fit = *plan_.fit;
+  const std::uint64_t room =
+      std::min({fit.home->free_slots, fit.home->slot_cap, budget_->slots}) / fit.least.slots;
+  for (QuotaId quota = lane.quota; quota != root_quota; quota = tree_.parent(quota))
+    tasks = std::min(tasks, tree_.room_for_tasks(quota));
+  if (lane.holds_quota_beyond_slots) tasks = std::min(tasks, budget_->times(fit.least));
 
-  // Half of what is due, so that batches shrink as the room runs out and the last slots even the shares.
+  // Half of what is due, so that turns shrink as the room runs out and the last slots even the shares.
   const double due = tree_.fraction_due(lane.id) / static_cast<double>(lane.jobs.size());
-  if (due < 1) {
-    const std::uint64_t room = slots / fit.least.slots;
-    tasks = std::min(tasks, static_cast<std::uint64_t>(static_cast<double>(room) * due / 2));
-  }
-  return static_cast<std::uint32_t>(std::clamp<std::uint64_t>(tasks, 1, most));
+  const auto share = due < 1 ? static_cast<std::uint64_t>(static_cast<double>(room) * due / 2) : room;
+  return std::clamp<TaskCount>(share, 1, tasks);
+}
+
+TaskCount Placer::room_on_node(const Shape& shape) const {
+  const Fit& fit = *plan_.fit;
+  if (shape.needs_ids || (fit.home->spec.fill == Fill::spread && fit.home->nodes_up > 1)) return 1;
+  const Amount& free = cluster_.node(plan_.first.node).free;
+  return shape.beyond_slots ? free.times(fit.least) : free.slots / fit.least.slots;
 }
 
 void Placer::note_gain(const Attempt& attempt) {
+  if (reservations_.empty() && blocked_.empty() && restless_.empty()) return;
   const std::size_t pool = cluster_.node(attempt.share.node).pool;
   gained_ |= pool_bit(pool);
   if (reservations_.claims_nodes_in(pool))

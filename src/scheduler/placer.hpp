@@ -21,30 +21,48 @@ class Placer {
 
   /// The lane that is to start a task as `plan()` says, or null. The caller must start it.
   [[nodiscard, gnu::always_inline]] JobLane* choose(Instant now) {
-    if (calm()) [[likely]] {
+    in_calm_ = calm();
+    if (in_calm_) [[likely]] {
       JobLane* const best = lanes_.next();
       if (best == nullptr || (cluster_.free_slots() == 0 && !preemption_.threatens(*best))) return nullptr;
       if (!best->shape->blocked && !quota_lacks_room(*best, now) &&
           plan_task(cluster_, *best->shape, *budget_, plan_))
         return best;
     }
-    return choose_among_blocked(now);
+    in_calm_ = false;
+    JobLane* const chosen = choose_among_blocked(now);
+    any_waits_for_room_ = !reservations_.empty() || !blocked_.empty() || !restless_.empty();
+    return chosen;
   }
   [[nodiscard]] const NodePlan& plan() const { return plan_; }
-  /// How many tasks, up to `most`, the chosen lane may start at once without passing its share.
-  [[nodiscard]] std::uint32_t batch_size(const JobLane& lane, std::uint32_t most) const;
+  /// How many tasks of its first job the chosen lane may start without passing its share.
+  [[nodiscard]] TaskCount turn_length(const JobLane& lane, const ScheduledJob& job) const {
+    const bool room_for_two = plan_.fit->home->free_slots >= 2 * plan_.fit->least.slots;
+    return room_for_two && lane.shape->fixed ? share_of_room(lane, job) : 1;
+  }
+  /// How many of the `left` in its turn go on the planned node as one placement.
+  [[nodiscard]] TaskCount tasks_on_node(const JobLane& lane, TaskCount left, std::uint32_t most) const {
+    return most > 1 && left > 1 ? std::min({left, TaskCount{most}, room_on_node(*lane.shape)}) : 1;
+  }
+  /// Plans the next task of a turn. False if the turn must end here.
+  [[nodiscard, gnu::always_inline]] bool plan_again(const JobLane& lane) {
+    return in_calm_ && plan_in(cluster_, *lane.shape, *plan_.fit, plan_);
+  }
   /// Tasks that `choose` wants stopped. The caller clears it.
   [[nodiscard]] std::vector<Victim>& victims() { return victims_; }
 
-  void after_start(const Attempt& attempt, std::uint32_t tasks, Instant now) {
-    forecaster_.add(attempt, tasks);
-    if (attempt.lane->claim_turn != 0) quota_claims_.drop(*attempt.lane);
+  void after_start(JobLane& lane, Instant now) {
+    if (lane.claim_turn != 0) quota_claims_.drop(lane);
     if (!reservations_.empty()) reservations_.after_start(plan_.fit->pool, now);
   }
-  void after_release(const Attempt& attempt, std::uint32_t tasks, Instant now) {
+  /// Nodes have gained room.
+  void after_release(const Attempt& attempt, std::uint32_t tasks) {
     forecaster_.remove(attempt, tasks);
-    if (quota_claims_.in_use()) quota_claims_.after_release(attempt.lane->quota, now);
-    if (!reservations_.empty() || !blocked_.empty() || !restless_.empty()) note_gain(attempt);
+    if (any_waits_for_room_) note_gain(attempt);
+  }
+  /// The lane's quotas have gained room.
+  void after_credit(const JobLane& lane, Instant now) {
+    if (quota_claims_.in_use()) quota_claims_.after_release(lane.quota, now);
   }
   /// The lane may have fewer tasks to start than it holds room for.
   void after_shrinking(JobLane& lane) {
@@ -62,6 +80,7 @@ class Placer {
   [[nodiscard]] bool may_start_more() const {
     return !settled() || (lanes_.next() != nullptr && lanes_.any_hopeful() && cluster_.free_slots() != 0);
   }
+  [[nodiscard]] Forecaster& forecaster() { return forecaster_; }
   [[nodiscard]] Preemption& preemption() { return preemption_; }
   [[nodiscard]] Reservations& reservations() { return reservations_; }
   [[nodiscard]] QuotaClaims& quota_claims() { return quota_claims_; }
@@ -84,6 +103,8 @@ class Placer {
   [[nodiscard]] bool borrow(JobLane& lane, Instant now);
   [[nodiscard]] bool preempt(JobLane& lane, Instant now);
   [[nodiscard]] bool may_reserve(const JobLane& lane) const;
+  [[nodiscard]] TaskCount share_of_room(const JobLane& lane, const ScheduledJob& job) const;
+  [[nodiscard]] TaskCount room_on_node(const Shape& shape) const;
   void note_gain(const Attempt& attempt);
   void trim_claims(JobLane& lane);
 
@@ -95,6 +116,10 @@ class Placer {
   PoolSet gained_ = 0;
   // A reservation has ended, and no lane has been refused one since.
   bool vacancy_ = false;
+  // The lane was chosen with no room held or lent, so its turn may go on to other nodes.
+  bool in_calm_ = false;
+  // Whether a release could matter to a reservation, a blocked shape or a restless lane.
+  bool any_waits_for_room_ = false;
   const Amount* budget_ = &no_budget;
   Amount quota_budget_;
   NodePlan plan_;

@@ -13,8 +13,7 @@ std::uint32_t find_node(const Cluster& cluster, const Pool& pool, const Amount& 
 // A node that is good for `units`, in the pool's order, and that is not among `taken`.
 std::uint32_t node_for(const Cluster& cluster, const Shape& shape, const Fit& fit, std::uint32_t units,
                        std::span<const NodePlan::Part> taken = {}) {
-  if (shape.fixed)
-    return find_node(cluster, cluster.pool(fit.pool), fit.least, [](std::uint32_t) { return true; });
+  if (shape.fixed) return search_for_node(cluster, shape, fit);
   return find_node(cluster, cluster.pool(fit.pool), fit.amount_for(units), [&](std::uint32_t node) {
     return units_on(cluster, shape, fit, node, cluster.node(node).free) >= units &&
            std::ranges::count(taken, node, &NodePlan::Part::node) == 0;
@@ -78,7 +77,7 @@ bool plan_gang(const Cluster& cluster, const Shape& shape, const Fit& fit, Amoun
 
 std::uint32_t units_on(const Cluster& cluster, const Shape& shape, const Fit& fit, std::uint32_t node,
                        const Amount& room) {
-  const std::uint32_t units = fit.units_in(room);
+  const std::uint32_t units = cluster.lasts(node, shape.ask.length) ? fit.units_in(room) : 0;
   return units != 0 && shape.ask.unit == Unit::socket ? std::min(units, cluster.free_sockets(node)) : units;
 }
 
@@ -107,16 +106,16 @@ bool has_room(const Cluster& cluster, const Shape& shape) {
   });
 }
 
-bool plan_by_search(const Cluster& cluster, const Shape& shape, const Amount& budget, NodePlan& plan) {
+std::uint32_t search_for_node(const Cluster& cluster, const Shape& shape, const Fit& fit) {
+  return find_node(cluster, *fit.home, fit.least,
+                   [&](std::uint32_t node) { return cluster.lasts(node, shape.ask.length); });
+}
+
+bool plan_flexible(const Cluster& cluster, const Shape& shape, const Amount& budget, NodePlan& plan) {
   for (const Fit& fit : shape.fits) {
     const Pool& pool = cluster.pool(fit.pool);
     if (std::min(pool.free_slots, pool.slot_cap) < fit.total.slots || !budget.covers(fit.total)) continue;
     plan.fit = &fit;
-    if (shape.fixed) {
-      plan.first = {.node = node_for(cluster, shape, fit, shape.ask.min), .units = shape.ask.min};
-      if (plan.first.node != no_node) return true;
-      continue;
-    }
     // A placement counts its slots in 32 bits.
     Amount most = budget;
     most.slots = std::min({budget.slots, pool.slot_cap, std::uint64_t{Amount::unlimited_count}});

@@ -32,24 +32,37 @@ inline constexpr Amount no_budget = Amount::boundless();
 /// Whether `plan_task` would succeed without a budget.
 [[nodiscard]] bool has_room(const Cluster& cluster, const Shape& shape);
 
-/// `plan_task`, without its short cut.
-[[nodiscard]] bool plan_by_search(const Cluster& cluster, const Shape& shape, const Amount& budget,
-                                  NodePlan& plan);
+/// The node for a fixed shape in one pool, or `no_node`.
+[[nodiscard]] std::uint32_t search_for_node(const Cluster& cluster, const Shape& shape, const Fit& fit);
+
+/// Plans a task of a fixed shape in one pool, whose cap and the quotas are known to allow it.
+[[nodiscard, gnu::always_inline]] inline bool plan_in(const Cluster& cluster, const Shape& shape,
+                                                      const Fit& fit, NodePlan& plan) {
+  const Pool& pool = *fit.home;
+  std::uint32_t node = no_node;
+  if (shape.plain) node = pool.index.first_for(cluster.nodes().data(), fit.least.plain(), pool.spec.fill);
+  if ((node == no_node || shape.ask.length != Duration::zero()) && pool.free_slots >= fit.least.slots)
+    node = search_for_node(cluster, shape, fit);
+  plan.fit = &fit;
+  plan.first = {.node = node, .units = shape.ask.min};
+  return node != no_node;
+}
+
+/// `plan_task` for a shape that is not fixed.
+[[nodiscard]] bool plan_flexible(const Cluster& cluster, const Shape& shape, const Amount& budget,
+                                 NodePlan& plan);
 
 /// Takes the first pool that has room, and there as much as is free and within `budget`, up to the maximum.
 [[nodiscard, gnu::always_inline]] inline bool plan_task(const Cluster& cluster, const Shape& shape,
                                                         const Amount& budget, NodePlan& plan) {
   plan.others.clear();
-  const Fit& fit = shape.fits.front();
-  const Pool& pool = cluster.pool(fit.pool);
-  const PlainAmount need = fit.least.plain();
-  if (shape.plain && shape.fixed && pool.slot_cap >= need.slots && budget.covers(need)) {
-    plan.fit = &fit;
-    plan.first = {.node = pool.index.first_for(cluster.nodes().data(), need, pool.spec.fill),
-                  .units = shape.ask.min};
-    if (plan.first.node != no_node) return true;
+  if (!shape.fixed) return plan_flexible(cluster, shape, budget, plan);
+  for (const Fit& fit : shape.fits) {
+    if (fit.home->slot_cap >= fit.least.slots && (&budget == &no_budget || budget.covers(fit.least)) &&
+        plan_in(cluster, shape, fit, plan))
+      return true;
   }
-  return plan_by_search(cluster, shape, budget, plan);
+  return false;
 }
 
 }  // namespace drover::detail

@@ -44,8 +44,10 @@ std::vector<Victim> Preemption::for_narrow(const JobLane& lane, TaskCount tasks)
   for (const Fit& fit : lane.shape->fits)
     pools |= reservations_.pool_claimed(fit.pool) ? 0 : pool_bit(fit.pool);
   std::vector<Victim> victims = candidates(lane, pools);
-  std::erase_if(victims,
-                [&](const Victim& victim) { return cluster_.node(victim.attempt->share.node).claimed; });
+  std::erase_if(victims, [&](const Victim& victim) {
+    const std::uint32_t node = victim.attempt->share.node;
+    return cluster_.node(node).claimed || !cluster_.lasts(node, lane.shape->ask.length);
+  });
   keep_enough(victims, tasks);
   return victims;
 }
@@ -97,7 +99,8 @@ bool Preemption::choose_nodes(const Shape& shape, const Fit& fit, std::vector<Vi
     return entry->second;
   };
   const auto usable = [&](std::uint32_t node) {
-    return cluster_.node(node).state == NodeState::up && !cluster_.node(node).claimed;
+    return cluster_.node(node).state == NodeState::up && !cluster_.node(node).claimed &&
+           cluster_.lasts(node, shape.ask.length);
   };
 
   if (shape.ask.gang) {

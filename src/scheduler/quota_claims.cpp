@@ -63,7 +63,7 @@ void QuotaClaims::wait(JobLane& lane, QuotaId quota) {
   // If its own tasks leave no room for one more, holding the rest would only keep it idle.
   const bool could_grow =
       tree_.held_slots(lane.id) / shape.demand.slots < tree_.most(quota).times(shape.demand);
-  if (!shape.narrow && could_grow) claim(lane, quota);
+  if (!shape.narrow && could_grow && tree_.room_for_tasks(quota) != 0) claim(lane, quota);
   State& blocking = state(quota);
   blocking.least = blocking.waiting.empty() ? shape.demand : blocking.least.within(shape.demand);
   lanes_.park(lane, blocking.waiting);

@@ -14,8 +14,9 @@ constexpr std::size_t later_probes = 2;
 constexpr std::size_t most_movers = 4;
 
 // Cores are free by number, not by socket, so a task that needs sockets waits for all the node's cores.
-Amount need_of(const Shape& shape, const Fit& fit, std::uint32_t units) {
-  return fit.amount_for(shape.ask.unit == Unit::socket ? fit.units_in_node : units);
+Amount need_of(const Shape& shape, const Fit& fit, std::uint32_t units, const Amount& node_size) {
+  return shape.ask.unit == Unit::socket ? fit.amount_for(fit.units_in_node).within(node_size)
+                                        : fit.amount_for(units);
 }
 
 bool outranked(const HeldRoom& held, std::span<const JobLane* const> rivals) {
@@ -54,7 +55,7 @@ std::uint64_t Reservations::withheld_slots(std::size_t pool) const {
 Nearness Reservations::nearness(const Shape& shape, const Fit& fit, NodePlan::Part part, Instant now) {
   const Amount room = room_on(part.node);
   if (units_on(cluster_, shape, fit, part.node, room) >= part.units) return {.start = now};
-  const Amount need = need_of(shape, fit, part.units);
+  const Amount need = need_of(shape, fit, part.units, cluster_.size(part.node));
   return {.start = forecaster_.on_node(part.node, room, need, now).start, .missing = room.missing(need)};
 }
 
@@ -64,7 +65,9 @@ std::optional<Nearness> Reservations::choose_nodes(const Shape& shape, const Fit
   const std::uint32_t units_each = std::min(shape.ask.min, fit.units_in_node);
   candidates_.clear();
   cluster_.pool(fit.pool).index.walk(cluster_.nodes().data(), {}, [&](std::uint32_t node) {
-    if (cluster_.node(node).claimed && !claimed_too) return false;
+    if ((cluster_.node(node).claimed && !claimed_too) ||
+        shape.most_units_on(cluster_, fit, node) < units_each)
+      return false;
     candidates_.push_back({.nearness = nearness(shape, fit, {node, units_each}, now), .node = node});
     return candidates_.size() >= fit.nodes_needed + more_probes;
   });
@@ -90,7 +93,7 @@ bool Reservations::reserve(JobLane& lane, const Amount& budget, Instant now) {
   Nearness best_nearness;
   for (const Fit& fit : shape.fits) {
     const Pool& pool = cluster_.pool(fit.pool);
-    if (pool_claimed(fit.pool) || pool.nodes_up < fit.nodes_needed || !budget.covers(fit.total)) continue;
+    if (pool_claimed(fit.pool) || !shape.feasible_in(cluster_, fit) || !budget.covers(fit.total)) continue;
     std::optional<Nearness> near;
     if (goes_by_count(fit)) {
       parts_.clear();
@@ -120,7 +123,7 @@ void Reservations::reserve_preempted(JobLane& lane, const Fit& fit, std::span<co
 Instant Reservations::earliest_start(const Shape& shape, Instant now) {
   Instant earliest = never;
   for (const Fit& fit : shape.fits) {
-    if (cluster_.pool(fit.pool).nodes_up < fit.nodes_needed) continue;
+    if (!shape.feasible_in(cluster_, fit)) continue;
     if (fit.by_count) {
       earliest = std::min(earliest, forecaster_.in_pool(fit.pool, fit.total.slots, now).start);
     } else if (const std::optional<Nearness> near = choose_nodes(shape, fit, most_nodes, true, now)) {
@@ -173,7 +176,7 @@ void Reservations::withhold(Claim& claim, Instant now) {
   const Shape& shape = *held.lane->shape;
   release_withheld(claim);
   const Amount room = cluster_.node(claim.node).free;
-  const Amount need = need_of(shape, *held.fit, claim.units);
+  const Amount need = need_of(shape, *held.fit, claim.units, cluster_.size(claim.node));
   const bool fits = units_on(cluster_, shape, *held.fit, claim.node, room) >= claim.units;
   const Outlook outlook = fits || held.preempting ? Outlook{.start = now, .spare = room.less(need)}
                                                   : forecaster_.on_node(claim.node, room, need, now);
@@ -288,7 +291,8 @@ void Reservations::move_nearer(std::uint32_t node, std::span<const JobLane* cons
     if (held.nodes.size() == 1 && ++singles > most_movers) continue;
     const Claim& farthest = claim_on(held.farthest);
     const NodePlan::Part part{.node = node, .units = farthest.units};
-    if (outranked(held, rivals) || nearness(*held.lane->shape, *held.fit, part, now) >= farthest.nearness)
+    if (outranked(held, rivals) || held.lane->shape->most_units_on(cluster_, *held.fit, node) < part.units ||
+        nearness(*held.lane->shape, *held.fit, part, now) >= farthest.nearness)
       continue;
     *std::ranges::find(held.nodes, held.farthest) = node;
     unclaim(held.farthest);

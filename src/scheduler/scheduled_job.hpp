@@ -1,7 +1,7 @@
 // What a Scheduler keeps of one job, the queue in which the jobs of a lane take turns, and the table of jobs.
 #pragma once
 
-#include <drover/listing.hpp>
+#include <drover/scheduler.hpp>
 
 #include <memory>
 #include <optional>
@@ -72,6 +72,12 @@ struct alignas(64) ScheduledJob {
   [[nodiscard]] JobState state() const {
     return running != 0 && idle_state == JobState::waiting ? JobState::running : idle_state;
   }
+  /// Of a finished job.
+  [[nodiscard]] bool lets_dependents_run() const {
+    if (dependents != Dependents::run) return dependents == Dependents::by_outcome && ledger.all_succeeded();
+    const JobResult result = ledger.result();
+    return !ledger.stopped() && result.cancelled == 0 && result.skipped == 0;
+  }
   JobLinks& ensure_links() {
     if (!links) links = std::make_unique<JobLinks>();
     return *links;
@@ -105,6 +111,7 @@ struct alignas(64) ScheduledJob {
 
   /// Null once it has finished.
   SharedShape* shape = nullptr;
+  Dependents dependents = Dependents::by_outcome;
   Duration estimate = forever;
   Duration timeout;
   Backoff backoff;

@@ -69,6 +69,23 @@ NodeId Scheduler::add_nodes(PoolId pool, Count count) {
   return first;
 }
 
+NodeId Scheduler::add_node(PoolId pool, const NodeSize& granted) {
+  core_->placer.start_over();
+  return NodeId{core_->cluster.add_small_node(core_->pool(pool), granted, core_->tree.resource_names())};
+}
+
+void Scheduler::resize_pool(PoolId pool, const NodeSize& size) {
+  core_->placer.start_over();
+  core_->cluster.resize_pool(core_->pool(pool), size, core_->tree.resource_names());
+  core_->lanes.refit_shapes();
+}
+
+void Scheduler::set_node_deadline(NodeId node, Instant until) {
+  if (!core_->options.node_deadlines) throw Misuse("node deadlines need SchedulerOptions::node_deadlines");
+  core_->cluster.notes(core_->node(node)).deadline = until;
+  core_->placer.start_over();
+}
+
 void Scheduler::drain_node(NodeId node) { change_node(*core_, node, NodeState::draining); }
 
 void Scheduler::fail_node(NodeId node, Outcome cause) {

@@ -102,19 +102,22 @@ std::optional<std::string> rules_out(const Ask& ask, const Pool& pool, const Res
   return std::nullopt;
 }
 
-Fit::Fit(const Ask& ask, const Pool& home, std::size_t pool_id)
+Fit::Fit(const Ask& ask, const Pool& in, std::size_t pool_id)
     : least(ask.each_node),
+      home(&in),
       pool(static_cast<std::uint32_t>(pool_id)),
-      cores_in_unit(cores_in(ask.unit, home)),
-      node_slots(static_cast<std::uint32_t>(home.capacity.slots)),
-      node_cores(home.cores()),
-      units_in_node(units_in_a_node(ask.unit, home)),
+      cores_in_unit(cores_in(ask.unit, in)),
+      node_slots(static_cast<std::uint32_t>(in.capacity.slots)),
+      node_cores(in.cores()),
+      units_in_node(units_in_a_node(ask.unit, in)),
       nodes_needed((ask.min + units_in_node - 1) / units_in_node) {
   least = amount_for(ask.gang ? 1 : ask.min);
   total = amount_for(units_in_node) * (nodes_needed - 1);
   total += amount_for(ask.min - (nodes_needed - 1) * units_in_node);
   const bool unit_is_slot = cores_in_unit == 0 || (cores_in_unit == 1 && node_slots == node_cores);
   by_count = unit_is_slot && (ask.gang || ask.max == 1) && ask.each_node == Amount{};
+  one_slot = by_count && ask.min == 1;
+  by_count = by_count && ask.length == Duration::zero();
 }
 
 std::uint32_t Fit::units_in(const Amount& room) const {
@@ -127,6 +130,7 @@ std::uint32_t Fit::units_in(const Amount& room) const {
 
 void Shape::fit_to(Cluster& cluster, const ResourceNames& names) {
   fits.clear();
+  pools = 0;
   demand = Amount::boundless();
   for (std::size_t pool = 0; pool < cluster.pools().size(); ++pool) {
     if (rules_out(ask, cluster.pool(pool), names)) continue;
@@ -135,8 +139,9 @@ void Shape::fit_to(Cluster& cluster, const ResourceNames& names) {
     demand = demand.within(fit.total);
     needs_ids |= cluster.number(pool, fit.least);
   }
+  if (fits.empty()) demand = {.slots = 1};
   fixed = !ask.gang && ask.min == ask.max && ask.unit != Unit::socket;
-  narrow = std::ranges::all_of(fits, [&](const Fit& fit) { return fit.by_count && ask.min == 1; });
+  narrow = std::ranges::all_of(fits, &Fit::one_slot);
   plain = ask.unit == Unit::slot && ask.each_node.is_plain();
   beyond_slots = ask.each_node != Amount{};
 }
@@ -144,12 +149,27 @@ void Shape::fit_to(Cluster& cluster, const ResourceNames& names) {
 bool Shape::needs_at_least(const Shape& other) const {
   const bool comparable = other.ask.min == 1 || other.ask.gang || !ask.gang;
   return comparable && ask.unit == other.ask.unit && ask.min >= other.ask.min &&
-         (pools & ~other.pools) == 0 && ask.each_node.covers(other.ask.each_node);
+         ask.length >= other.ask.length && (pools & ~other.pools) == 0 &&
+         ask.each_node.covers(other.ask.each_node);
 }
 
 bool Shape::feasible(const Cluster& cluster) const {
-  return std::ranges::any_of(
-      fits, [&](const Fit& fit) { return cluster.pool(fit.pool).nodes_up >= fit.nodes_needed; });
+  return std::ranges::any_of(fits, [&](const Fit& fit) { return feasible_in(cluster, fit); });
+}
+
+bool Shape::feasible_in(const Cluster& cluster, const Fit& fit) const {
+  if (fit.home->nodes_up < fit.nodes_needed) return false;
+  if (!fit.home->uneven && ask.length == Duration::zero()) return true;
+  std::uint64_t units = 0;
+  fit.home->index.walk(cluster.nodes().data(), {}, [&](std::uint32_t node) {
+    units = most_units_on(cluster, fit, node) + (ask.gang ? units : 0);
+    return units >= ask.min;
+  });
+  return units >= ask.min;
+}
+
+std::uint32_t Shape::most_units_on(const Cluster& cluster, const Fit& fit, std::uint32_t node) const {
+  return cluster.lasts(node, ask.length) ? fit.units_in(cluster.size(node)) : 0;
 }
 
 }  // namespace drover::detail

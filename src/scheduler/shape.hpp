@@ -25,6 +25,8 @@ struct Ask {
   std::uint32_t ranks = 0;
   /// The memory and resources that it needs on each node.
   Amount each_node{};
+  /// How long its nodes must last. Zero if that does not matter.
+  Duration length{};
   std::string pool{};
   std::vector<std::string> labels{};
 
@@ -47,7 +49,7 @@ struct Ask {
 
 /// What an ask comes to in one pool.
 struct Fit {
-  Fit(const Ask& ask, const Pool& home, std::size_t pool_id);
+  Fit(const Ask& ask, const Pool& in, std::size_t pool_id);
 
   [[nodiscard]] std::uint32_t slots_for(std::uint32_t units) const {
     if (cores_in_unit == 0) return units;
@@ -67,6 +69,7 @@ struct Fit {
   /// The least that a task takes of a node that it is on, and of all its nodes together.
   Amount least;
   Amount total;
+  const Pool* home;
   std::uint32_t pool;
   /// 0 for slots, which are not pinned.
   std::uint32_t cores_in_unit = 0;
@@ -76,6 +79,8 @@ struct Fit {
   std::uint32_t nodes_needed = 1;
   /// A unit is one slot and nothing else, so any free slots of the pool will do.
   bool by_count = false;
+  /// A task needs one slot and nothing else.
+  bool one_slot = false;
 };
 
 struct Shape {
@@ -85,6 +90,9 @@ struct Shape {
   [[nodiscard]] bool needs_at_least(const Shape& other) const;
   /// Whether the nodes that are up could hold a task, were they empty.
   [[nodiscard]] bool feasible(const Cluster& cluster) const;
+  [[nodiscard]] bool feasible_in(const Cluster& cluster, const Fit& fit) const;
+  /// How many units the node is good for when it is empty.
+  [[nodiscard]] std::uint32_t most_units_on(const Cluster& cluster, const Fit& fit, std::uint32_t node) const;
 
   std::vector<Fit> fits;
   PoolSet pools = 0;

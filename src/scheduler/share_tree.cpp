@@ -66,7 +66,7 @@ QuotaId ShareTree::set_quota(std::string_view name, const Quota& quota) {
   changed.most.slots = quota.slots;
   changed.most.memory = quota.memory;
   resource_names_.write(quota.resources, changed.most);
-  changed.limited = changed.most != Amount::boundless();
+  changed.limited = changed.most != Amount::boundless() || quota.tasks != unlimited;
 
   // The new weight counts from now on, and leaves the service so far as it is.
   Member& competitor = changed.member;
@@ -76,6 +76,7 @@ QuotaId ShareTree::set_quota(std::string_view name, const Quota& quota) {
   competitor.weight = quota.weight;
   competitor.per_weight = 1 / quota.weight;
   competitor.limit = quota.slots;
+  competitor.most_tasks = quota.tasks;
   requeue_upwards(competitor, Return::from_waiting);
   return id;
 }
@@ -102,6 +103,7 @@ void ShareTree::group_lanes(QuotaEntry& quota) {
   std::swap(group.last_served, all.last_served);
   std::swap(group.clock, all.clock);
   group.held = all.held;
+  group.tasks = all.tasks;
   group.charged_until = now_;
   if (group.children != 0) {
     for (const LaneEntry& lane : lanes_) {
@@ -130,6 +132,7 @@ QuotaId ShareTree::quota_for(std::string_view job, std::string_view name, const 
   if (!quota) refuse_job(job, "there is no quota '" + std::string(name) + "'");
   if (const std::optional<QuotaId> small = too_small_for(*quota, need)) {
     const QuotaEntry& binding = entry(*small);
+    if (binding.spec.tasks == 0U) refuse_job(job, "quota " + binding.name + " allows 0 tasks");
     const std::size_t dimension = binding.most.shortfall(need).value_or(0);
     const std::string resource = resource_names_.name(dimension);
     refuse_job(job, "a task needs " + quantity_text(need[dimension], resource) + ", but quota " +
@@ -140,7 +143,7 @@ QuotaId ShareTree::quota_for(std::string_view job, std::string_view name, const 
 
 std::optional<QuotaId> ShareTree::too_small_for(QuotaId quota, const Amount& need) const {
   for (; quota != root_quota; quota = parent(quota)) {
-    if (!entry(quota).most.covers(need)) return quota;
+    if (!entry(quota).most.covers(need) || limit(quota).tasks == 0U) return quota;
   }
   return std::nullopt;
 }
@@ -222,14 +225,14 @@ inline void ShareTree::set_wanting(LaneId lane, bool wanting, Return how) {
 
 bool ShareTree::admits(LaneId lane) const {
   for (const Member* above = member(lane).parent; above != root_; above = above->parent) {
-    if (above->held >= above->limit) return false;
+    if (above->full()) return false;
   }
   return true;
 }
 
 bool ShareTree::over_limit(LaneId lane) const {
   for (const Member* above = member(lane).parent; above != root_; above = above->parent) {
-    if (above->held > above->limit) return true;
+    if (above->held > above->limit || above->tasks > above->most_tasks) return true;
   }
   return false;
 }
@@ -247,19 +250,20 @@ double ShareTree::fraction_due(LaneId lane) const {
   return fraction;
 }
 
-Hold ShareTree::acquire(LaneId lane, Instant now, std::uint32_t slots) {
+Hold ShareTree::acquire(LaneId lane, Instant now, std::uint64_t slots, std::uint64_t tasks) {
   advance(now);
   Member* child = &member(lane);
   for (; child != root_; child = child->parent) {
     charge(*child);
     child->held += slots;
+    child->tasks += tasks;
     child->parent->last_served = child;
     child->parent->clock = child->offset + child->slot_ns * child->per_weight;
     reorder(*child);
   }
-  charge(*child);
   child->held += slots;
-  return {.lane = lane, .slots = slots, .since = now_};
+  child->tasks += tasks;
+  return {.lane = lane, .slots = slots, .since = now_, .tasks = tasks};
 }
 
 void ShareTree::release(const Hold& hold, Instant now) {
@@ -270,12 +274,13 @@ void ShareTree::release(const Hold& hold, Instant now) {
   Member* child = &member(hold.lane);
   for (; child != root_; child = child->parent) {
     charge(*child);
-    if (instant) child->slot_ns += hold.slots;
+    if (instant) child->slot_ns += as_double(hold.slots);
     child->held -= hold.slots;
+    child->tasks -= hold.tasks;
     reorder(*child);
   }
-  charge(*child);
   child->held -= hold.slots;
+  child->tasks -= hold.tasks;
 }
 
 inline void ShareTree::charge(Member& child) const {

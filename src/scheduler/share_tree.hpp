@@ -25,11 +25,14 @@ enum class LaneId : std::uint32_t {};
 inline constexpr QuotaId root_quota{0};
 inline constexpr std::size_t deepest_quota = 64;
 
+[[nodiscard]] inline bool is_shut(const Quota& quota) { return quota.slots == 0U || quota.tasks == 0U; }
+
 /// Slots that a lane was granted.
 struct Hold {
   LaneId lane{};
-  std::uint32_t slots = 0;
+  std::uint64_t slots = 0;
   Instant since{};
+  std::uint64_t tasks = 1;
 };
 
 class ShareTree {
@@ -79,13 +82,13 @@ class ShareTree {
   [[nodiscard]] bool any_wants() const { return wanting_lanes_ != 0; }
   /// Whether all the lane's quotas have a free slot.
   [[nodiscard]] bool admits(LaneId lane) const;
-  /// Whether one of the lane's quotas holds more slots than its limit, which was lowered.
+  /// Whether one of the lane's quotas holds more slots or tasks than its limit, which was lowered.
   [[nodiscard]] bool over_limit(LaneId lane) const;
   /// The part of all slots that is due to a wanting lane, were they shared among those that want now.
   [[nodiscard]] double fraction_due(LaneId lane) const;
 
   /// The caller has seen that there is room. The lane need not be wanting, and stays as it was.
-  [[nodiscard]] Hold acquire(LaneId lane, Instant now, std::uint32_t slots = 1);
+  [[nodiscard]] Hold acquire(LaneId lane, Instant now, std::uint64_t slots = 1, std::uint64_t tasks = 1);
   /// A hold may be given back in parts, by copies with fewer slots.
   void release(const Hold& hold, Instant now);
   /// Count the memory and resources that go with a hold. They have no part in the order.
@@ -104,7 +107,15 @@ class ShareTree {
   [[nodiscard]] std::uint64_t held_slots(QuotaId quota) const { return entry(quota).member.held; }
   [[nodiscard]] Amount held(QuotaId quota) const;
   [[nodiscard]] Amount most(QuotaId quota) const { return entry(quota).most; }
-  [[nodiscard]] Amount room(QuotaId quota) const { return entry(quota).most.less(held(quota)); }
+  [[nodiscard]] std::uint64_t running_tasks(QuotaId quota) const { return entry(quota).member.tasks; }
+  /// How many more tasks the quota's own limit on them allows.
+  [[nodiscard]] std::uint64_t room_for_tasks(QuotaId quota) const {
+    const Member& counted = entry(quota).member;
+    return counted.most_tasks - std::min(counted.most_tasks, counted.tasks);
+  }
+  [[nodiscard]] Amount room(QuotaId quota) const {
+    return room_for_tasks(quota) == 0 ? Amount{} : entry(quota).most.less(held(quota));
+  }
   /// Up to `now`, with the slots that are still held.
   [[nodiscard]] std::chrono::duration<double> slot_time(QuotaId quota, Instant now) const;
   [[nodiscard]] QuotaId quota(LaneId lane) const { return lanes_[static_cast<std::size_t>(lane)].quota; }
@@ -134,6 +145,8 @@ class ShareTree {
     std::uint32_t id = 0;
     std::uint64_t held = 0;
     std::uint64_t limit = unlimited;
+    std::uint64_t tasks = 0;
+    std::uint64_t most_tasks = unlimited;
     Instant charged_until{};
     double slot_ns = 0;
     double offset = 0;
@@ -152,7 +165,8 @@ class ShareTree {
     [[nodiscard]] double slot_ns_at(Instant now) const;
     [[nodiscard]] double service_at(Instant now) const { return offset + slot_ns_at(now) * per_weight; }
     [[nodiscard]] bool before(const Member& other) const;
-    [[nodiscard]] bool eligible() const { return (wanting || !heap.empty()) && held < limit; }
+    [[nodiscard]] bool full() const { return held >= limit || tasks >= most_tasks; }
+    [[nodiscard]] bool eligible() const { return (wanting || !heap.empty()) && !full(); }
   };
   struct QuotaEntry {
     Member member;

@@ -42,7 +42,9 @@ Verdict TaskLedger::end_attempt(const TaskSpan& span, Outcome outcome, bool may_
   }
   taken_ -= count;
 
-  const bool own_fault = outcome == Outcome::failed || outcome == Outcome::timeout;
+  const bool interrupted = outcome == Outcome::preempted || outcome == Outcome::lost;
+  const bool own_fault =
+      outcome == Outcome::failed || outcome == Outcome::timeout || (interrupted && !free_reruns_);
   TaskSpan again = span;
   ++again.attempt;
   again.failures += own_fault ? 1 : 0;
@@ -60,10 +62,10 @@ Verdict TaskLedger::end_attempt(const TaskSpan& span, Outcome outcome, bool may_
     held_ += count;
     return {.kind = Verdict::Kind::delayed, .again = again};
   }
-  if (own_fault) {
+  if (own_fault && parallelism_ != 1) {
     push_back(again);
   } else {
-    // Tasks that were interrupted keep their place in line.
+    // Tasks that were interrupted keep their place in line, and so do those of a job that runs in order.
     taken_ += count;
     give_back(again);
   }

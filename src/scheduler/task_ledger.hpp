@@ -101,6 +101,8 @@ class TaskLedger {
     return running < parallelism() ? parallelism() - running : 0;
   }
 
+  /// The span that `take` takes from. Needs `has_ready()`.
+  [[nodiscard]] const TaskSpan& next() const { return front_; }
   /// Takes up to `most` tasks from the front. Needs `has_ready()`.
   [[nodiscard]] TaskSpan take(TaskCount most) {
     TaskSpan span = front_;
@@ -130,6 +132,7 @@ class TaskLedger {
   /// Cancels all that is not taken. Taken tasks still end through `end_attempt`, and are not retried.
   void cancel() { stop(Stop::cancelled); }
   void set_paused(bool paused) { paused_ = paused; }
+  void set_free_reruns(bool free) { free_reruns_ = free; }
   void set_parallelism(Count parallelism) { parallelism_ = narrow(parallelism); }
 
   [[nodiscard]] bool finished() const {
@@ -206,7 +209,8 @@ class TaskLedger {
   std::uint32_t retries_;
   std::uint32_t parallelism_;
   std::uint32_t unmet_prerequisites_;
-  bool backs_off_;
+  bool backs_off_ : 1;
+  bool free_reruns_ : 1 = true;
   bool closed_ = false;
   bool paused_ = false;
   Stop stop_ = Stop::none;

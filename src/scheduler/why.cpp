@@ -51,7 +51,7 @@ WaitReason explain_job(SchedulerCore& core, const ScheduledJob& job) {
   }
   for (const Fit& fit : job.shape->fits) {
     const Pool& pool = core.cluster.pool(fit.pool);
-    facts.total_slots += pool.nodes_up * pool.capacity.slots;
+    facts.total_slots += pool.slots_up;
     facts.free_slots += pool.free_slots + core.placer.reservations().withheld_slots(fit.pool);
   }
   // With no node up there is more to say than that no slot is free.
@@ -101,6 +101,7 @@ bool survey_nodes(SchedulerCore& core, const Shape& shape, WaitReason& reason) {
     std::array<std::uint64_t, Amount::dimensions> short_of{};
     std::uint64_t draining = 0;
     std::uint64_t failed = 0;
+    std::uint64_t expiring = 0;
     std::uint64_t split_sockets = 0;
     std::uint64_t units = 0;
     for (const std::uint32_t node : pool.nodes) {
@@ -108,6 +109,10 @@ bool survey_nodes(SchedulerCore& core, const Shape& shape, WaitReason& reason) {
       draining += state == NodeState::draining ? 1 : 0;
       failed += state == NodeState::failed ? 1 : 0;
       if (state != NodeState::up) continue;
+      if (!core.cluster.lasts(node, shape.ask.length)) {
+        ++expiring;
+        continue;
+      }
       const Amount room = core.placer.reservations().room_on(node);
       const std::uint32_t offered = units_on(core.cluster, shape, fit, node, room);
       if (offered >= (shape.ask.gang ? 1 : shape.ask.min)) {
@@ -124,6 +129,7 @@ bool survey_nodes(SchedulerCore& core, const Shape& shape, WaitReason& reason) {
       if (short_of.at(dimension) != 0) rule_out("short of " + names.name(dimension), short_of.at(dimension));
     }
     rule_out("short of whole sockets", split_sockets);
+    rule_out("too near their time limit", expiring);
     rule_out("draining", draining);
     rule_out("failed", failed);
     fits = fits || units >= shape.ask.min;
@@ -175,6 +181,15 @@ void explain_nodes(SchedulerCore& core, const ScheduledJob& job, WaitReason& rea
 }  // namespace drover::detail
 
 namespace drover {
+
+bool Scheduler::outlasted(NodeId id) const {
+  const detail::Cluster& cluster = core_->cluster;
+  const std::uint32_t node = core_->node(id);
+  return core_->lanes.any_busy_shape([&](const detail::Shape& shape) {
+    return (shape.pools & detail::pool_bit(cluster.node(node).pool)) != 0 &&
+           !cluster.lasts(node, shape.ask.length);
+  });
+}
 
 WaitReason Scheduler::why(JobId id) const {
   detail::SchedulerCore& core = *core_;

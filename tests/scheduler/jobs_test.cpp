@@ -44,6 +44,59 @@ TEST(Order, JobsOfOneQuotaShareEvenlyWhateverTheirTaskLengths) {
   }
 }
 
+TEST(Order, AQuotaLimitsTasksWhateverTheirSize) {
+  VirtualHost host({.nodes = 4, .cores = 8});
+  host.scheduler.set_quota("lab", {.tasks = 3});
+  const JobId wide = host.submit({.tasks = 2, .quota = "lab", .priority = 1}, 10s, {.request = {.nodes = 2}});
+  host.scheduler.add_nodes(PoolId{0}, 1);
+  const JobId narrow = host.submit({.tasks = 5, .quota = "lab"}, 10s);
+  host.step();
+  EXPECT_EQ(host.why(narrow), "4 tasks wait: quota lab holds 3 of 3 tasks");
+  host.run();
+  EXPECT_THAT(host.starts(wide), ElementsAre(0, 0));
+  EXPECT_THAT(host.starts(narrow), ElementsAre(0, 10, 10, 10, 20));
+}
+
+TEST(Order, AJobOfParallelismOneRetriesBeforeItGoesOn) {
+  VirtualHost host({.cores = 4});
+  host.outcome_of = [](const LoggedAttempt& attempt) {
+    return attempt.task == 0 && attempt.placement.attempt == 0 ? Outcome::failed : Outcome::succeeded;
+  };
+  host.submit({.tasks = 3, .parallelism = 1, .retries = 1}, 10s);
+  host.run();
+  std::vector<TaskIndex> order;
+  for (const LoggedAttempt& attempt : host.log) order.push_back(attempt.task);
+  EXPECT_THAT(order, ElementsAre(0, 0, 1, 2));
+}
+
+TEST(Order, DependentsCanRunAfterAFailureOrBeSkippedAfterASuccess) {
+  VirtualHost host({.cores = 4});
+  const JobId fails = host.submit({}, 10s, {.dependents = Dependents::run});
+  const JobId succeeds = host.submit({}, 10s);
+  const JobId cancelled = host.submit({}, 10s, {.dependents = Dependents::run});
+  host.outcome_of = [&](const LoggedAttempt& attempt) {
+    return attempt.placement.job == fails ? Outcome::failed : Outcome::succeeded;
+  };
+  std::vector<JobId> dependents;
+  for (const JobId job : {fails, succeeds, cancelled})
+    dependents.push_back(host.submit({.after = {job}}, 1s));
+  host.scheduler.set_dependents(succeeds, Dependents::skip);
+  host.scheduler.cancel(cancelled, host.now);
+  host.run();
+  EXPECT_EQ(host.scheduler.progress(dependents[0]).succeeded, 1U);
+  EXPECT_EQ(host.scheduler.progress(dependents[1]).skipped, 1U);
+  EXPECT_EQ(host.scheduler.progress(dependents[2]).skipped, 1U);
+}
+
+TEST(Order, WithoutFreeRerunsAPreemptionUsesUpARetry) {
+  VirtualHost host({.cores = 1});
+  host.outcome_of = [](const LoggedAttempt&) { return Outcome::preempted; };
+  const JobId job = host.submit({.retries = 1}, 10s, {.free_reruns = false});
+  host.run(1h);
+  EXPECT_EQ(host.log.size(), 2U);
+  EXPECT_EQ(host.scheduler.progress(job).failed, 1U);
+}
+
 TEST(Order, ASmallJobIsNotStuckBehindAHugeOne) {
   VirtualHost host({.cores = 1});
   host.submit({.tasks = 1'000'000'000}, 1s);

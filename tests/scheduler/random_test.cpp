@@ -11,8 +11,9 @@ class RandomRun {
   explicit RandomRun(std::uint64_t seed)
       : random_(seed),
         policy_(seed % 4 < 2 ? Policy::fair : static_cast<Policy>(seed % 4 - 1)),
-        host_(random_pool("a"),
-              {.policy = policy_, .active_jobs = one_in(5) ? Count(between(1, 4)) : unlimited}) {
+        host_(random_pool("a"), {.policy = policy_,
+                                 .active_jobs = one_in(5) ? Count(between(1, 4)) : unlimited,
+                                 .node_deadlines = with_deadlines_}) {
     if (one_in(2)) scheduler().add_pool(random_pool("b"));
     for (const char* name : quota_names) set_random_quota(name);
     host_.outcome_of = [this](const LoggedAttempt&) {
@@ -27,7 +28,10 @@ class RandomRun {
       host_.run(host_.now - zero + between(0, 6) * 1s);
       check_nothing_idles();
     }
-    for (std::uint32_t node = 0; node < nodes_; ++node) scheduler().restore_node(NodeId{node});
+    for (std::uint32_t node = 0; node < nodes_; ++node) {
+      scheduler().restore_node(NodeId{node});
+      if (with_deadlines_) scheduler().set_node_deadline(NodeId{node}, Instant::max());
+    }
     for (const char* name : quota_names) scheduler().set_quota(name, {});
     for (const JobId job : jobs_) {
       scheduler().resume(job);
@@ -67,6 +71,7 @@ class RandomRun {
     if (!one_in(3)) quota.slots = between(1, 14);
     if (one_in(4)) quota.memory = between(2, 12) * gibibyte;
     if (one_in(4)) quota.resources["gpu"] = between(1, 3);
+    if (one_in(5)) quota.tasks = between(1, 4);
     scheduler().set_quota(name, quota);
   }
 
@@ -121,7 +126,7 @@ class RandomRun {
 
   void interfere() {
     const NodeId node{static_cast<std::uint32_t>(between(0, nodes_ - 1))};
-    switch (between(0, 11)) {
+    switch (between(0, 13)) {
       case 0:
         return scheduler().cancel(recent_job(), host_.now);
       case 1:
@@ -141,6 +146,13 @@ class RandomRun {
       case 8:
         ++nodes_;
         std::ignore = scheduler().add_nodes(PoolId{0}, 1);
+        return;
+      case 9:
+        ++nodes_;
+        std::ignore = scheduler().add_node(PoolId{0}, {.memory = between(1, 4) * gibibyte});
+        return;
+      case 10:
+        if (with_deadlines_) scheduler().set_node_deadline(node, host_.now + between(0, 20) * 1s);
         return;
       default:
         return scheduler().restore_node(node);
@@ -182,6 +194,7 @@ class RandomRun {
   std::mt19937_64 random_;
   std::uint32_t nodes_ = 0;
   Policy policy_;
+  bool with_deadlines_ = one_in(2);
   VirtualHost host_;
   std::vector<JobId> jobs_;
 };

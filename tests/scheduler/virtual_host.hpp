@@ -70,8 +70,7 @@ class VirtualHost {
       if (!ends_.empty()) next = std::min(next, ends_.begin()->first);
       if (next == Instant::max() || next > zero + limit) break;
       now = next;
-      while (!ends_.empty() && ends_.begin()->first == now)
-        end(ends_.begin(), outcome_of(log[ends_.begin()->second]));
+      end_all_that_are_due();
     }
     if (limit == forever) return;
     now = zero + limit;
@@ -116,6 +115,22 @@ class VirtualHost {
       ends_.emplace(now + lengths_.at(placement.job), log.size());
       log.push_back(
           {.placement = placement, .task = task, .nodes = scheduler.allocation(placement.id), .start = now});
+    }
+  }
+
+  void end_all_that_are_due() {
+    const auto due_end = ends_.upper_bound(now);
+    std::vector<PlacementReport> reports;
+    for (auto ending = ends_.begin(); ending != due_end; ++ending) {
+      const LoggedAttempt& attempt = log[ending->second];
+      reports.push_back({attempt.placement.id, {attempt.task, attempt.task + 1}, outcome_of(attempt)});
+    }
+    scheduler.report(reports, now);
+    for (const PlacementReport& report : reports) {
+      LoggedAttempt& attempt = log[ends_.extract(ends_.begin()).mapped()];
+      attempt.end = now;
+      attempt.outcome = report.counted;
+      EXPECT_TRUE(report.counted.has_value());
     }
   }
 
