@@ -140,10 +140,11 @@ class Scheduler {
   /// Asks for the node's attempts to be stopped with `cause`: `lost`, or `preempted` if the node was taken
   /// back and its tasks are not to blame. Neither uses up a retry.
   void fail_node(NodeId node, Outcome cause = Outcome::lost);
-  /// Puts a draining or failed node back to work.
+  /// Puts a draining, failed or removed node back to work.
   void restore_node(NodeId node);
-  /// The node leaves for good. What still runs on it is stopped as preempted.
-  void remove_node(NodeId node);
+  /// The node leaves. What still runs on it is stopped with `cause`: `preempted`, or `cancelled` to end those
+  /// tasks for good.
+  void remove_node(NodeId node, Outcome cause = Outcome::preempted);
   /// Creates or changes a quota. Missing parents are created without limits. A lowered limit drains.
   void set_quota(std::string_view name, const Quota& quota);
 
@@ -222,6 +223,8 @@ class Scheduler {
   [[nodiscard]] Progress progress() const;
   [[nodiscard]] JobStatus status(JobId job) const;
   [[nodiscard]] NodeStatus status(NodeId node) const;
+  /// The largest share, from 0 to 1, of its slots, its memory or a resource that tasks hold on the node.
+  [[nodiscard]] double load(NodeId node) const;
   [[nodiscard]] PoolStatus status(PoolId pool) const;
   [[nodiscard]] std::vector<QuotaStatus> quotas() const;
   [[nodiscard]] std::vector<Reservation> reservations() const;

@@ -147,6 +147,18 @@ NodeStatus Scheduler::status(NodeId id) const {
           .held_slots = slots - core_->placer.reservations().room_on(number).slots};
 }
 
+double Scheduler::load(NodeId id) const {
+  const std::uint32_t node = core_->node(id);
+  const detail::Amount& size = core_->cluster.size(node);
+  const detail::Amount held = size.less(core_->placer.reservations().room_on(node));
+  double most = 0;
+  for (std::size_t dimension = 0; held.slots != 0 && dimension < detail::Amount::dimensions; ++dimension) {
+    if (held[dimension] != 0)
+      most = std::max(most, static_cast<double>(held[dimension]) / static_cast<double>(size[dimension]));
+  }
+  return most;
+}
+
 PoolStatus Scheduler::status(PoolId id) const {
   const std::size_t number = core_->pool(id);
   const detail::Pool& pool = core_->cluster.pool(number);

@@ -65,6 +65,7 @@ Placer::Try Placer::try_lane(JobLane& lane, Instant now) {
   if (!lacking && may_fit && plan_task(cluster_, shape, *budget_, plan_)) return Try::starts;
 
   if (!shape.feasible(cluster_) || (lacking && tree_.too_small_for(lane.quota, shape.demand))) {
+    quota_claims_.drop(lane);
     lanes_.park(lane, infeasible_);
   } else if (lacking) {
     quota_claims_.wait(lane, *lacking);

@@ -32,10 +32,7 @@ void change_node(detail::SchedulerCore& core, NodeId id, NodeState state,
                  std::optional<Outcome> stop_cause = {}) {
   const std::uint32_t node = core.node(id);
   const NodeState before = core.cluster.node(node).state;
-  if (before == NodeState::removed && state == NodeState::up) {
-    throw Misuse("node " + core.cluster.node_name(node) + " was removed, and can't be restored");
-  }
-  const bool stays = before == state || before == NodeState::removed ||
+  const bool stays = before == state || (before == NodeState::removed && state != NodeState::up) ||
                      (before == NodeState::failed && state == NodeState::draining);
   if (stays) return;
   core.placer.start_over();
@@ -96,8 +93,10 @@ void Scheduler::fail_node(NodeId node, Outcome cause) {
 
 void Scheduler::restore_node(NodeId node) { change_node(*core_, node, NodeState::up); }
 
-void Scheduler::remove_node(NodeId node) {
-  change_node(*core_, node, NodeState::removed, Outcome::preempted);
+void Scheduler::remove_node(NodeId node, Outcome cause) {
+  if (cause != Outcome::preempted && cause != Outcome::cancelled)
+    throw InvalidRequest("the tasks of a node that is removed are preempted or cancelled");
+  change_node(*core_, node, NodeState::removed, cause);
 }
 
 void Scheduler::set_quota(std::string_view name, const Quota& quota) {

@@ -96,6 +96,7 @@ JobId Plan::submit(JobPosition position, Instant now, JobOptions options) {
   options.request = to_request(job.request);
   options.estimate = job.estimate.value_or(forever);
   options.preemptible = job.preemptible;
+  options.free_reruns = job.free_reruns;
   const JobId id = scheduler_.submit({.name = job.name,
                                       .tasks = job.tasks,
                                       .quota = job.quota,

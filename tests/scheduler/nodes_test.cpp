@@ -1,4 +1,4 @@
-// Nodes that differ from their pool: in size, or by a time limit.
+// Nodes that differ from their pool: in size, or by a time limit, and nodes that leave.
 #include "scheduler/virtual_host.hpp"
 
 namespace drover::testing {
@@ -27,6 +27,20 @@ TEST(SmallNode, IsNotHeldForATaskThatItCouldNeverRun) {
   host.scheduler.add_node(PoolId{0}, {.cores = 4});
   host.run();
   EXPECT_THAT(host.starts(wide), ElementsAre(10));
+}
+
+TEST(RemovedNode, CanEndItsTasksForGoodAndComeBack) {
+  VirtualHost host({.cores = 4, .memory = 4 * gibibyte});
+  const JobId job = host.submit({.tasks = 2}, 10s, {.request = {.memory = 3 * gibibyte}});
+  host.step();
+  EXPECT_EQ(host.scheduler.load(NodeId{0}), 0.75);
+  host.scheduler.remove_node(NodeId{0}, Outcome::cancelled);
+  host.step();
+  EXPECT_EQ(host.scheduler.load(NodeId{0}), 0);
+  host.scheduler.restore_node(NodeId{0});
+  host.run();
+  EXPECT_EQ(host.scheduler.progress(job).cancelled, 1U);
+  EXPECT_EQ(host.scheduler.progress(job).succeeded, 1U);
 }
 
 TEST(ResizedPool, FitsWaitingJobsAnew) {
