@@ -39,6 +39,7 @@ class Document {
 
   /// One for each document of a YAML stream.
   [[nodiscard]] const std::vector<const Value*>& roots() const { return roots_; }
+  [[nodiscard]] std::vector<const Value*>& roots() { return roots_; }
   [[nodiscard]] std::string_view file() const { return file_; }
 
  private:

@@ -10,6 +10,7 @@
 
 #include "formats/draft.hpp"
 #include "formats/input_limits.hpp"
+#include "formats/read_texts.hpp"
 #include "formats/unicode.hpp"
 #include "scheduler/memory.hpp"
 
@@ -100,11 +101,12 @@ WorkloadText read_workload_text(const std::filesystem::path& file) {
   return read;
 }
 
-Workload parse_workload(std::span<const WorkloadText> texts) {
+detail::TextsRead detail::read_texts(std::span<const WorkloadText> texts, const EditRoot& edit) {
   detail::Draft draft(texts);
   std::deque<ParsedFile> files;
   for (const WorkloadText& text : texts) {
-    for (const detail::Value* root : files.emplace_back(text).document.roots()) {
+    for (const detail::Value*& root : files.emplace_back(text).document.roots()) {
+      if (edit) root = &edit(*root, static_cast<std::uint32_t>(files.size() - 1));
       read_settings({text.name, *root}, draft);
     }
   }
@@ -115,12 +117,20 @@ Workload parse_workload(std::span<const WorkloadText> texts) {
     for (const detail::Value* root : file.document.roots())
       read_document({file.document.file(), *root}, draft);
   }
-  Workload workload = std::move(draft).finish();
+  return {.sizes = draft.vm_sizes(), .workload = std::move(draft).finish()};
+}
+
+void detail::require_jobs(const Workload& workload) {
   if (workload.jobs.empty()) {
     detail::refuse_at(fmt::to_string(fmt::join(workload.files, ", ")), 0,
                       fmt::format("there are no jobs{}{}", workload.notes.empty() ? "" : "; ",
                                   fmt::join(workload.notes, "; ")));
   }
+}
+
+Workload parse_workload(std::span<const WorkloadText> texts) {
+  Workload workload = detail::read_texts(texts).workload;
+  detail::require_jobs(workload);
   return workload;
 }
 
