@@ -3,8 +3,10 @@ find_package(nlohmann_json REQUIRED)
 target_sources(drover_batch PRIVATE
   document.cpp
   draft.cpp
+  google_batch.cpp
   input_field.cpp
   json_document.cpp
+  proto_message.cpp
   read_workload.cpp
   repeat.cpp
   sizing_keys.cpp

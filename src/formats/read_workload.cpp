@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "formats/draft.hpp"
+#include "formats/google_batch.hpp"
 #include "formats/input_limits.hpp"
 #include "formats/read_texts.hpp"
 #include "formats/unicode.hpp"
@@ -60,6 +61,7 @@ void read_settings(const detail::InputField& root, detail::Draft& draft) {
 
 void read_document(const detail::InputField& root, detail::Draft& draft) {
   if (detail::is_azure_sku_list(root)) return;
+  if (detail::is_google_job(root)) return detail::read_google_job(root, draft);
   if (root.find("workflow")) return detail::read_wfformat(root, draft);
   if (!root.is(detail::Value::Kind::map) && !root.is(detail::Value::Kind::null)) {
     root.refuse("this is not a workload file (a map with 'jobs'), an SWF trace or a WfFormat workflow");

@@ -17,6 +17,13 @@ target_sources(drover_batch PRIVATE
   run_jobs.cpp
   shell_scanner.cpp
   slot_keeper.cpp
+  steps/barriers.cpp
+  steps/conventions.cpp
+  steps/errands.cpp
+  steps/machine_fit.cpp
+  steps/node_tasks.cpp
+  steps/staging.cpp
+  steps/step_commands.cpp
   steps/step_runner.cpp
   steps/verdict_file.cpp
   task_setting.cpp

@@ -22,6 +22,9 @@ class RunFolder {
   [[nodiscard]] std::filesystem::path draft_record() const { return path_ / "record.new"; }
   [[nodiscard]] std::filesystem::path output_log() const { return path_ / "output.log"; }
   static constexpr std::string_view control_socket_name = "control.sock";
+  /// Folders: for the nodes' own files, and for what steps share while a driver runs.
+  static constexpr std::string_view nodes_name = "nodes";
+  static constexpr std::string_view steps_name = "steps";
 
   /// The right to drive or remove the run. Throws InvalidRequest if another has it.
   [[nodiscard]] Descriptor lock_as_driver() const;

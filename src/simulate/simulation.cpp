@@ -12,6 +12,7 @@
 #include "scheduler/memory.hpp"
 #include "simulate/calendar.hpp"
 #include "simulate/fleet.hpp"
+#include "workload/step_rules.hpp"
 
 namespace drover {
 namespace detail {
@@ -40,6 +41,7 @@ class Simulation {
         fleet_(plan_, findings_, Chance(options.seed).branch(node_stream)),
         task_chance_(Chance(options.seed).branch(task_stream)),
         unfinished_jobs_(workload.jobs.size()) {
+    check_barriers_fit(plan_);
     reserve_in_huge_pages(behaviours_, workload.jobs.size());
     for (const Workload::Job& job : workload.jobs) {
       if (!job.duration && job.tasks != 0U) {
@@ -89,6 +91,7 @@ class Simulation {
                                       .skipped = tasks.skipped,
                                       .stuck = tasks.waiting});
     summary.notes = workload_.notes;
+    std::ranges::copy(steps_left_out(workload_), std::back_inserter(summary.notes));
     for (const std::string& cause : workload_.unsupported) summary.notes.push_back("left out: " + cause);
     findings_.add_to(summary);
     return summary;

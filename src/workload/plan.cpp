@@ -6,6 +6,7 @@
 
 #include "report/wording.hpp"
 #include "scheduler/job_rules.hpp"
+#include "workload/step_rules.hpp"
 
 namespace drover::detail {
 namespace {
@@ -81,6 +82,7 @@ Plan::Plan(const Workload& workload, const Workload::Pool& default_pool, Policy 
   Scheduler probe;
   add_pools_and_quotas(probe);
   check_jobs(probe);
+  check_steps(workload);
   positions_.reserve(workload.jobs.size());
 }
 

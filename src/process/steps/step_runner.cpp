@@ -82,8 +82,7 @@ class StepRunner {
     become_subreaper();
   }
 
-  /// False if it was asked to terminate first.
-  bool run() {
+  int run() {
     pass_gates();
     if (!failure_) enter_directory();
     if (!failure_) run_with_retries();
@@ -96,7 +95,8 @@ class StepRunner {
     }
     // The keeper signals them all, and they would be killed at once if their parent left.
     while (reap()) wait_until(no_deadline);
-    return gives_verdict;
+    if (!gives_verdict) return 128 + SIGTERM;
+    return failure_ ? std::max(static_cast<int>(failure_->exit_code), 1) : 0;
   }
 
  private:
@@ -308,7 +308,7 @@ class StepRunner {
 
 int run_steps(std::string_view encoded_program, const RunnerSetup& setup) noexcept {
   try {
-    return StepRunner(StepProgram::decode(encoded_program), setup).run() ? 0 : 128 + SIGTERM;
+    return StepRunner(StepProgram::decode(encoded_program), setup).run();
   } catch (const std::exception& error) {
     std::fprintf(stderr, "drover: %s\n", error.what());
     return 1;

@@ -15,8 +15,7 @@ struct RunnerSetup {
   int verdict = -1;
 };
 
-/// Takes over the process, whose standard streams and environment are the task's. Returns an exit status,
-/// which is 0 if a verdict was given.
+/// Takes over the process, whose standard streams and environment are the task's. Returns an exit status.
 [[nodiscard]] int run_steps(std::string_view encoded_program, const RunnerSetup& setup) noexcept;
 
 }  // namespace drover::detail

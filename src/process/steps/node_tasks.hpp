@@ -1,0 +1,96 @@
+// A pool's start task, and a group's preparation and release tasks: when each runs on a node, and what
+// follows if it fails. Tasks are sent at once, and wait on the node for the verdicts that are posted here.
+#pragma once
+
+#include <set>
+
+#include "process/steps/conventions.hpp"
+#include "process/steps/errands.hpp"
+#include "workload/plan.hpp"
+
+namespace drover::detail {
+
+/// What steps and node tasks need of the driver.
+struct StagingHost {
+  Errands::ChannelOf channel_of;
+  /// What other nodes reach a node by.
+  std::function<std::string(NodeId)> host_of;
+  std::function<void(const std::string&)> notify;
+};
+
+class NodeTasks {
+ public:
+  struct Folders {
+    /// Holds one for each node, which lasts as long as the run's own.
+    std::filesystem::path nodes;
+    /// For the verdicts of this session.
+    std::filesystem::path session;
+  };
+
+  NodeTasks(Plan& plan, StagingHost host, OutputRouter& output, Folders folders);
+
+  [[nodiscard]] NodeFacts facts(NodeId node) const;
+  [[nodiscard]] const Workload::Group* group_of(JobPosition job) const;
+
+  /// The node has an agent that is ready, or has lost it.
+  void node_joined(NodeId node);
+  void node_lost(NodeId node);
+  /// Sets a node up for a job's task, if that has not begun. Returns the verdicts that the task must await.
+  [[nodiscard]] std::vector<std::string> set_up(NodeId node, JobPosition job);
+  /// Runs one node's coordination command for as long as `placement` lasts. Returns the verdict to await.
+  [[nodiscard]] std::string coordinate(NodeId node, const Placement& placement, Stage stage);
+
+  /// Releases what ended groups and tasks have held, and sends what is due. With `jobs_are_over` every group
+  /// counts as ended, and once they are released all that is left running is ended.
+  void advance(bool jobs_are_over);
+  void take_report(const protocol::Frame& frame) { errands_.take_report(frame); }
+  /// Whether a release that is under way may yet give the Scheduler a node back.
+  [[nodiscard]] bool is_releasing() const { return !releases_.empty(); }
+  [[nodiscard]] bool is_idle() const { return errands_.empty() && active_groups_.empty(); }
+
+ private:
+  /// One run of a start or preparation task.
+  struct Setting {
+    Errands::Id errand = Errands::Id::none;
+    /// Empty if tasks need not wait for it, or no longer.
+    std::string gate{};
+  };
+  struct GroupState {
+    std::vector<JobPosition> unended_jobs{};
+    std::map<NodeId, Setting> nodes{};
+    /// Drained, because the preparation failed there.
+    std::vector<NodeId> barred{};
+  };
+
+  [[nodiscard]] std::string new_gate();
+  [[nodiscard]] Errands::Id run(const NodeTask& task, const AzureTask& identity, NodeId node,
+                                std::vector<std::string> gates, Errands::OnVerdict on_verdict);
+  [[nodiscard]] std::vector<std::string> start(NodeId node);
+  void prepare(std::size_t group, NodeId node, Setting& setting);
+  void take_failed_preparation(std::size_t group, NodeId node, StepVerdict& verdict);
+  [[nodiscard]] bool has_ended(GroupState& group) const;
+  void release(std::size_t group);
+  /// It is there from a group's first task on a node until its release, so that a resumed run knows.
+  [[nodiscard]] std::filesystem::path release_mark(std::size_t group, NodeId node) const;
+
+  Plan& plan_;
+  Scheduler& scheduler_;
+  const Workload& workload_;
+  StagingHost host_;
+  Errands errands_;
+  Folders folders_;
+
+  std::map<std::string_view, std::size_t> group_by_name_;
+  std::vector<GroupState> groups_;
+  // Those that have nodes to release.
+  std::set<std::size_t> active_groups_;
+  std::map<NodeId, Setting> started_;
+  std::vector<Errands::Id> releases_;
+  std::vector<std::pair<PlacementId, Errands::Id>> coordinations_;
+  std::uint64_t gates_ = 0;
+};
+
+/// Of a command that is not empty.
+[[nodiscard]] StepProgram::Action action_of(const Command& command);
+
+}  // namespace drover::detail
