@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cmath>
 
@@ -15,6 +16,42 @@
 
 namespace drover::detail {
 namespace {
+
+// Calls `visit` with each run of bytes other than space, tab and carriage return. It finds their ends in a
+// bit mask, since a branch on each byte would be mispredicted twice a word.
+template <class Visit>
+void for_each_word(std::string_view text, Visit visit) {
+  static_assert(std::endian::native == std::endian::little);
+  constexpr std::size_t block_bytes = 64;
+  std::size_t begin = 0;
+  bool in_word = false;
+  for (std::size_t block = 0; block <= text.size(); block += block_bytes) {
+    std::array<char, block_bytes> bytes{};
+    bytes.fill(' ');
+    text.copy(bytes.data(), block_bytes, block);
+    for (char& byte : bytes)
+      byte = static_cast<char>(int{byte != ' '} & int{byte != '\t'} & int{byte != '\r'});
+    std::uint64_t filled = 0;
+    unsigned shift = 0;
+    for (const std::uint64_t eight : std::bit_cast<std::array<std::uint64_t, block_bytes / 8>>(bytes)) {
+      filled |= (eight * 0x0102040810204080 >> 56) << shift;  // One bit from each byte.
+      shift += 8;
+    }
+    for (std::uint64_t edges = filled ^ (filled << 1 | std::uint64_t{in_word}); edges != 0;
+         edges &= edges - 1) {
+      const std::size_t at = block + static_cast<std::size_t>(std::countr_zero(edges));
+      if (in_word) visit(std::string_view(text.data() + begin, at - begin));
+      begin = at;
+      in_word = !in_word;
+    }
+  }
+}
+
+std::string_view first_word(std::string_view text) {
+  std::string_view first;
+  for_each_word(text, [&](std::string_view word) { first = first.empty() ? word : first; });
+  return first;
+}
 
 class SwfReader {
  public:
@@ -58,33 +95,21 @@ class SwfReader {
     std::uint32_t line;
   };
 
-  static bool is_blank(char byte) { return byte <= ' ' && (byte == ' ' || byte == '\t' || byte == '\r'); }
-
-  static std::string_view next_word(std::string_view& rest) {
-    const char* at = rest.data();
-    const char* const end = at + rest.size();
-    while (at != end && is_blank(*at)) ++at;
-    const char* const begin = at;
-    while (at != end && !is_blank(*at)) ++at;
-    rest = {at, end};
-    return {begin, at};
-  }
-
   static Duration from_seconds(double seconds) {
     const auto whole = static_cast<std::int64_t>(seconds);
-    return std::chrono::seconds(whole) + Duration(std::llround((seconds - static_cast<double>(whole)) * 1e9));
+    const double fraction = seconds - static_cast<double>(whole);
+    return std::chrono::seconds(whole) + Duration(fraction > 0 ? std::llround(fraction * 1e9) : 0);
   }
 
   [[noreturn]] void refuse(std::string_view cause) const { refuse_at(draft_.file(), line_, cause); }
 
   void read_line(std::string_view line) {
     const std::size_t comment = line.find(';');
-    std::string_view rest = line.substr(0, comment);
     std::size_t found = 0;
-    for (std::string_view word = next_word(rest); !word.empty(); word = next_word(rest)) {
+    for_each_word(line.substr(0, comment), [&](std::string_view word) {
       if (found < column_count) words_[found] = word;
       ++found;
-    }
+    });
     if (found == column_count) return read_record();
     if (found != 0) {
       refuse(fmt::format("a line of an SWF trace has {} numbers with spaces between them, but this has {}",
@@ -96,12 +121,10 @@ class SwfReader {
   void read_header(std::string_view header) {
     const std::size_t colon = header.find(':');
     if (colon == std::string_view::npos) return;
-    std::string_view before = header.substr(0, colon);
-    std::string_view after = header.substr(colon + 1);
-    const std::string_view label = next_word(before);
+    const std::string_view label = first_word(header.substr(0, colon));
     if (label != "MaxProcs" && label != "MaxNodes") return;
     try {
-      const std::string_view size = next_word(after);
+      const std::string_view size = first_word(header.substr(colon + 1));
       if (size == "-1") return;
       (label == "MaxProcs" ? max_procs_ : max_nodes_) =
           static_cast<std::uint32_t>(parse_count(size, std::numeric_limits<std::int32_t>::max()));

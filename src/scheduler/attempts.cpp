@@ -350,7 +350,10 @@ std::span<Placement> Scheduler::place(std::span<Placement> out, Instant now, std
   Placement* next = out.data();
   for (const Placement* const end = next + out.size(); next != end;) {
     detail::JobLane* const lane = core.placer.choose(core.now);
-    if (lane == nullptr) break;
+    if (lane == nullptr) {
+      core.placer.after_pass();
+      break;
+    }
     next = core.start(*lane, most_tasks_each, next, end);
   }
   if (std::vector<detail::Victim>& victims = core.placer.victims(); !victims.empty()) [[unlikely]] {

@@ -19,7 +19,8 @@ void Lanes::refit_shapes() {
 }
 
 void Lanes::sweep_shapes() {
-  std::erase_if(shapes_, [](const auto& entry) { return entry.second.users == 0; });
+  std::erase_if(shapes_,
+                [](const auto& entry) { return entry.second.users == 0 && entry.second.lanes.empty(); });
   sweep_at_ = 2 * shapes_.size() + spare_shapes;
 }
 

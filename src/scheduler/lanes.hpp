@@ -7,6 +7,7 @@
 
 #include <map>
 #include <memory_resource>
+#include <unordered_map>
 #include <vector>
 
 #include "scheduler/scheduled_job.hpp"
@@ -48,6 +49,12 @@ struct JobLane : LaneKey {
     return jobs.empty() ? 0 : jobs.front().runnable_tasks() + jobs.size() - 1;
   }
 
+  [[nodiscard]] TaskCount runnable_tasks() const {
+    TaskCount tasks = 0;
+    for (const ScheduledJob* const job : jobs.heap().items()) tasks += job->runnable_tasks();
+    return tasks;
+  }
+
   LaneId id{};
   SharedShape* shape = nullptr;
   JobQueue jobs;
@@ -55,6 +62,8 @@ struct JobLane : LaneKey {
   std::uint32_t users = 0;
   /// Whether its tasks take memory or resources of a quota.
   bool holds_quota_beyond_slots = false;
+  /// Whether it is among those that may preempt for room in their quotas.
+  bool urgent = false;
   Returned returned;
 
   std::uint32_t reservations = 0;
@@ -171,7 +180,7 @@ class Lanes {
   Cluster& cluster_;
   Policy policy_;
   Recycler lane_memory_;
-  std::map<Ask, SharedShape> shapes_;
+  std::unordered_map<Ask, SharedShape, Ask::Hash> shapes_;
   std::size_t sweep_at_ = spare_shapes;
   std::vector<JobLane*> by_id_;
   std::uint32_t hopeful_ = 0;

@@ -16,7 +16,7 @@ Placer::Placer(ShareTree& tree, Cluster& cluster, Lanes& lanes, const AttemptTab
       reservations_(cluster, lanes, forecaster_, policy),
       quota_claims_(tree, lanes, forecaster_),
       blocked_(cluster, lanes, reservations_),
-      preemption_(cluster, attempts, reservations_) {}
+      preemption_(cluster, tree, attempts, reservations_) {}
 
 JobLane* Placer::choose_among_blocked(Instant now) {
   for (;;) {
@@ -120,9 +120,7 @@ bool Placer::may_reserve(const JobLane& lane) const {
 bool Placer::preempt(JobLane& lane, Instant now) {
   std::optional<std::vector<Victim>> chosen;
   if (lane.shape->narrow) {
-    TaskCount tasks = 0;
-    for (const ScheduledJob* const job : lane.jobs.heap().items()) tasks += job->runnable_tasks();
-    chosen = preemption_.for_narrow(lane, std::min(tasks, budget_->slots));
+    chosen = preemption_.for_narrow(lane, std::min(lane.runnable_tasks(), budget_->slots));
   } else if (may_reserve(lane)) {
     chosen = preemption_.for_wide(lane, *budget_, now);
     if (chosen) quota_claims_.claim_all(lane);
@@ -130,6 +128,26 @@ bool Placer::preempt(JobLane& lane, Instant now) {
   if (!chosen) return false;
   victims_.insert(victims_.end(), chosen->begin(), chosen->end());
   return !lane.shape->narrow;
+}
+
+void Placer::note_urgent(JobLane& lane) {
+  lanes_.wake(lane);
+  if (lane.quota == root_quota || std::exchange(lane.urgent, true)) return;
+  ++lane.users;
+  urgent_.push_back(&lane);
+}
+
+// A lane stays on the list while tasks stop for it, since those may have been stopped for another lane too.
+void Placer::preempt_for_quotas() {
+  std::erase_if(urgent_, [&](JobLane* lane) {
+    const std::vector<Victim> chosen =
+        lane->jobs.empty() ? std::vector<Victim>{} : preemption_.for_quotas(*lane, lane->runnable_tasks());
+    victims_.insert(victims_.end(), chosen.begin(), chosen.end());
+    if (!chosen.empty()) return false;
+    lane->urgent = false;
+    lanes_.leave(*lane);
+    return true;
+  });
 }
 
 // Of the lanes whose task would end within the window of its shape: the highest rank, then the fewest slots

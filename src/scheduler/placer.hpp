@@ -71,7 +71,13 @@ class Placer {
   }
   /// The lane has more tasks to start, which it may preempt for.
   void after_growing(JobLane& lane) {
-    if (preemption_.threatens(lane)) lanes_.wake(lane);
+    if (preemption_.threatens(lane)) [[unlikely]]
+      note_urgent(lane);
+  }
+  /// After `choose` has returned null. A lane whose quota is full never comes up there, so it preempts here.
+  void after_pass() {
+    if (!urgent_.empty()) [[unlikely]]
+      preempt_for_quotas();
   }
   /// Nodes or limits have changed. Drops all held room and wakes every lane.
   void start_over();
@@ -106,6 +112,8 @@ class Placer {
   [[nodiscard]] TaskCount share_of_room(const JobLane& lane, const ScheduledJob& job) const;
   [[nodiscard]] TaskCount room_on_node(const Shape& shape) const;
   void note_gain(const Attempt& attempt);
+  void note_urgent(JobLane& lane);
+  void preempt_for_quotas();
   void trim_claims(JobLane& lane);
 
   ShareTree& tree_;
@@ -130,6 +138,8 @@ class Placer {
   QuotaClaims quota_claims_;
   BlockedShapes blocked_;
   Preemption preemption_;
+  // Lanes that may have to preempt for room in their quotas. The list counts as a user of each.
+  std::vector<JobLane*> urgent_;
   // Lanes that wait for more nodes or a higher limit.
   Lot infeasible_;
   // Lanes that fit the nodes and fit their quotas, but not both at once. Any release wakes them.

@@ -75,6 +75,67 @@ std::optional<std::vector<Victim>> Preemption::for_wide(JobLane& lane, const Amo
   return std::nullopt;
 }
 
+bool Preemption::nodes_could_take(const JobLane& lane) const {
+  return has_room(cluster_, *lane.shape) || std::ranges::any_of(lane.shape->fits, [&](const Fit& fit) {
+           std::vector<Victim> victims = candidates(lane, pool_bit(fit.pool));
+           std::vector<NodePlan::Part> parts;
+           return !reservations_.pool_claimed(fit.pool) && choose_nodes(*lane.shape, fit, victims, parts);
+         });
+}
+
+std::vector<Victim> Preemption::for_quotas(const JobLane& lane, TaskCount tasks) const {
+  const Shape& shape = *lane.shape;
+  if (!tree_.without_room_for(lane.quota, shape.demand) || !nodes_could_take(lane)) return {};
+  // What each limit would count, as victims are stopped in thought.
+  struct Use {
+    QuotaId quota;
+    Amount held;
+    TaskCount tasks;
+  };
+  std::vector<Use> uses;
+  for (QuotaId quota = lane.quota; quota != root_quota; quota = tree_.parent(quota)) {
+    if (tree_.limited(quota)) uses.push_back({quota, tree_.held(quota), tree_.running_tasks(quota)});
+  }
+  const auto relieves = [&](const Attempt& victim, const Use& use) {
+    if (!tree_.contains(use.quota, victim.lane->quota)) return false;
+    const std::optional<std::size_t> lacking = tree_.most(use.quota).less(use.held).shortfall(shape.demand);
+    return use.tasks >= tree_.limit(use.quota).tasks || (lacking && victim.total()[*lacking] != 0);
+  };
+  const auto has_room_for_one = [&](const Use& use) {
+    return use.tasks < tree_.limit(use.quota).tasks &&
+           tree_.most(use.quota).less(use.held).covers(shape.demand);
+  };
+
+  // A victim in its own pools leaves a narrow task a slot as well, so many can be stopped at once.
+  std::vector<Victim> victims = candidates(lane, shape.pools);
+  if (!shape.narrow || victims.empty()) {
+    victims = candidates(lane, ~PoolSet{0});
+    tasks = 1;
+  }
+  std::size_t chosen = 0;
+  std::size_t needed = 0;
+  std::size_t next = 0;
+  for (TaskCount left = tasks; left != 0; --left) {
+    for (; !std::ranges::all_of(uses, has_room_for_one) && next < victims.size(); ++next) {
+      const Attempt& attempt = *victims[next].attempt;
+      if (std::ranges::none_of(uses, [&](const Use& use) { return relieves(attempt, use); })) continue;
+      victims[chosen++] = victims[next];
+      for (Use& use : uses) {
+        if (tree_.contains(use.quota, attempt.lane->quota))
+          use = {use.quota, use.held.less(attempt.total()), use.tasks - 1};
+      }
+    }
+    if (!std::ranges::all_of(uses, has_room_for_one)) break;
+    needed = chosen;
+    for (Use& use : uses) {
+      use.held += shape.demand;
+      ++use.tasks;
+    }
+  }
+  victims.resize(needed);
+  return victims;
+}
+
 // Stops victims in thought, in order, until enough nodes have room. Then keeps those that the nodes need.
 bool Preemption::choose_nodes(const Shape& shape, const Fit& fit, std::vector<Victim>& victims,
                               std::vector<NodePlan::Part>& parts) const {

@@ -18,8 +18,9 @@ struct Victim {
 
 class Preemption {
  public:
-  Preemption(const Cluster& cluster, const AttemptTable& attempts, Reservations& reservations)
-      : cluster_(cluster), attempts_(attempts), reservations_(reservations) {}
+  Preemption(const Cluster& cluster, const ShareTree& tree, const AttemptTable& attempts,
+             Reservations& reservations)
+      : cluster_(cluster), tree_(tree), attempts_(attempts), reservations_(reservations) {}
 
   /// An unfinished job that may be preempted. It must be removed before its priority changes.
   void add(ScheduledJob& job) { jobs_.insert(&job); }
@@ -34,6 +35,10 @@ class Preemption {
   /// do.
   [[nodiscard]] std::optional<std::vector<Victim>> for_wide(JobLane& lane, const Amount& budget, Instant now);
 
+  /// Victims that leave room in the lane's quotas: for `tasks` of a narrow lane, or else for one. None if its
+  /// quotas have room, or if the nodes would not.
+  [[nodiscard]] std::vector<Victim> for_quotas(const JobLane& lane, TaskCount tasks) const;
+
  private:
   struct LowestFirst {
     bool operator()(const ScheduledJob* a, const ScheduledJob* b) const {
@@ -42,10 +47,12 @@ class Preemption {
   };
 
   [[nodiscard]] std::vector<Victim> candidates(const JobLane& lane, PoolSet pools) const;
+  [[nodiscard]] bool nodes_could_take(const JobLane& lane) const;
   [[nodiscard]] bool choose_nodes(const Shape& shape, const Fit& fit, std::vector<Victim>& victims,
                                   std::vector<NodePlan::Part>& parts) const;
 
   const Cluster& cluster_;
+  const ShareTree& tree_;
   const AttemptTable& attempts_;
   Reservations& reservations_;
   std::set<ScheduledJob*, LowestFirst> jobs_;

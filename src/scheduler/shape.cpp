@@ -41,6 +41,18 @@ std::uint32_t units_in_a_node(Unit unit, const Pool& pool) {
 
 }  // namespace
 
+std::size_t Ask::Hash::operator()(const Ask& ask) const noexcept {
+  std::uint64_t hash = std::uint64_t{ask.min} << 32 | ask.max;
+  const auto mix = [&](std::uint64_t value) { hash = (std::rotl(hash, 23) ^ value) * 0x9e3779b97f4a7c15; };
+  mix(ask.each_node.memory);
+  mix(ask.ranks);
+  mix(static_cast<std::uint64_t>(ask.length.count()));
+  if (!ask.each_node.is_plain()) std::ranges::for_each(ask.each_node.counts, mix);
+  if (!ask.pool.empty()) mix(std::hash<std::string>{}(ask.pool));
+  for (const std::string& label : ask.labels) mix(std::hash<std::string>{}(label));
+  return hash;
+}
+
 Ask make_ask(std::string_view job, const Request& request, const ResourceNames& names) {
   Ask ask{.each_node = {.memory = request.memory}, .pool = request.pool, .labels = request.labels};
   const std::array extents{request.slots, request.cores, request.sockets, request.nodes};

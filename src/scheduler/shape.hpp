@@ -17,6 +17,10 @@ enum class Unit : std::uint8_t { slot, core, socket, node };
 
 /// A request in a form that compares equal whenever the meaning is.
 struct Ask {
+  struct Hash {
+    std::size_t operator()(const Ask& ask) const noexcept;
+  };
+
   std::uint32_t min = 1;
   std::uint32_t max = 1;
   Unit unit = Unit::slot;

@@ -97,6 +97,34 @@ TEST(Order, WithoutFreeRerunsAPreemptionUsesUpARetry) {
   EXPECT_EQ(host.scheduler.progress(job).failed, 1U);
 }
 
+TEST(Order, UrgentTasksPreemptForRoomInTheirQuota) {
+  for (const int width : {1, 2}) {
+    VirtualHost host({.cores = 16});
+    host.scheduler.set_quota("lab", {.slots = 6});
+    const JobId outside = host.submit({.tasks = 10}, 1h, {.preemptible = true});
+    const JobId lesser = host.submit({.tasks = 6, .quota = "lab"}, 1h, {.preemptible = true});
+    host.run(5s);
+    const JobId urgent =
+        host.submit({.tasks = 2, .quota = "lab", .priority = 1}, 10s, {.request = {.slots = width}});
+    host.run();
+    EXPECT_THAT(host.starts(urgent), ElementsAre(5, 5));
+    EXPECT_EQ(host.attempts(lesser).size(), 6 + 2 * width);
+    EXPECT_EQ(host.attempts(outside).size(), 10U);
+  }
+}
+
+TEST(Order, NothingIsPreemptedForAQuotaIfNoNodeWouldHaveRoom) {
+  VirtualHost host({.cores = 16, .resources = {{"gpu", 1}}});
+  host.scheduler.set_quota("lab", {.slots = 2});
+  const JobOptions on_gpu{.request = {.resources = {{"gpu", 1}}}};
+  host.submit({}, 1h, on_gpu);
+  const JobId lesser = host.submit({.tasks = 2, .quota = "lab"}, 60s, {.preemptible = true});
+  host.run(5s);
+  host.submit({.quota = "lab", .priority = 1}, 10s, on_gpu);
+  host.run();
+  EXPECT_THAT(host.starts(lesser), ElementsAre(0, 0));
+}
+
 TEST(Order, ASmallJobIsNotStuckBehindAHugeOne) {
   VirtualHost host({.cores = 1});
   host.submit({.tasks = 1'000'000'000}, 1s);
