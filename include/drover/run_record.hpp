@@ -89,6 +89,24 @@ struct RecordedTask {
   std::optional<RecordedAttempt> last_attempt{};
 };
 
+/// One stay of a node in its pool. A resume begins new ones.
+struct RecordedNode {
+  /// As in the attempts.
+  std::string name{};
+  std::string pool{};
+  /// Empty for the machine that drives the run.
+  std::string host{};
+  std::uint32_t slots = 0;
+  /// For one hour.
+  double price = 0;
+  Instant joined{};
+  std::optional<Instant> broke{};
+  /// None if it stayed to the end.
+  std::optional<Instant> left{};
+  /// Why it broke, or else why it left.
+  std::string cause{};
+};
+
 /// Tasks are listed by job, and then by index.
 struct TaskFilter {
   /// Empty: every job.
@@ -134,6 +152,10 @@ class RunRecord {
   void for_each_attempt(const AttemptVisitor& visit) const;
   /// Hands over what tasks wrote, piece by piece.
   void read_logs(const LogQuery& query, const std::function<void(Stream, std::string_view)>& take) const;
+  /// In the order in which they joined.
+  [[nodiscard]] std::vector<RecordedNode> nodes() const;
+  /// Those of the summary, without reading the attempts. A live run's are a few seconds old.
+  [[nodiscard]] std::vector<Finding> findings() const;
   /// Reads every attempt.
   [[nodiscard]] Summary summary() const;
 

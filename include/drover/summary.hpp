@@ -43,7 +43,8 @@ struct NodeEvent {
   Kind kind = Kind::joined;
   std::string_view pool{};
   std::string_view name{};
-  /// Of a node that joins: its slots, and its price for an hour.
+  /// Of a node that joins: the real machine if it is another, its slots, and its price for an hour.
+  std::string_view host{};
   std::uint32_t slots = 0;
   double price = 0;
   /// Why it broke or left, such as "preempted".

@@ -6,7 +6,9 @@ target_sources(drover_batch PRIVATE
   output_log.cpp
   record_writer.cpp
   run_folder.cpp
+  run_overview.cpp
   run_record.cpp
+  run_watch.cpp
   stored_workload.cpp
   task_walk.cpp
 )

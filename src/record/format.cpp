@@ -90,12 +90,30 @@ CREATE TABLE skips (                -- tasks that come after one that did not su
   first_task INTEGER NOT NULL,
   PRIMARY KEY (job, end_task)
 ) WITHOUT ROWID;
-CREATE TABLE node_changes (
+CREATE TABLE nodes (                -- one row for each stay of a node in its pool
+  name TEXT NOT NULL,               -- as in attempts
+  pool TEXT NOT NULL,
+  host TEXT NOT NULL,               -- empty for the driver's own machine
+  slots INTEGER NOT NULL,
+  price REAL NOT NULL,              -- for one hour
+  joined_ns INTEGER NOT NULL,
+  broke_ns INTEGER,                 -- when it became unusable
+  left_ns INTEGER,                  -- NULL: it stayed until the end of the last session
+  cause TEXT NOT NULL               -- why it broke, or else why it left
+);
+CREATE INDEX present_nodes ON nodes (name) WHERE left_ns IS NULL;
+CREATE TABLE pending_nodes (        -- how many nodes of a pool boot or queue from that time on
   at_ns INTEGER NOT NULL,
   pool TEXT NOT NULL,
-  nodes INTEGER NOT NULL,           -- negative when they leave
-  slots_each INTEGER NOT NULL,
-  price REAL NOT NULL               -- for one node and hour
+  nodes INTEGER NOT NULL
+);
+CREATE TABLE findings (             -- what has cost the run time, the most costly first
+  code TEXT NOT NULL,
+  message TEXT NOT NULL,
+  cost_s REAL NOT NULL
+);
+CREATE TABLE evidence (             -- at most one row: what the findings rest on, for a resume to add to
+  json TEXT NOT NULL
 );
 )sql";
 

@@ -65,8 +65,9 @@ constexpr const char* close_earlier_sessions = R"sql(
   UPDATE sessions SET state = 'killed' WHERE state = 'running';
   UPDATE jobs SET state = 'waiting', running = 0, cancelled = 0, skipped = 0, reason = NULL WHERE state <> 'succeeded';
   DELETE FROM skips;
-  INSERT INTO node_changes SELECT (SELECT max(end_ns) FROM sessions), pool, -sum(nodes), slots_each, price
-    FROM node_changes GROUP BY pool, slots_each, price HAVING sum(nodes) <> 0;
+  UPDATE nodes SET left_ns = (SELECT max(end_ns) FROM sessions) WHERE left_ns IS NULL;
+  INSERT INTO pending_nodes SELECT DISTINCT (SELECT max(end_ns) FROM sessions), pool, 0 FROM pending_nodes;
+  DELETE FROM findings WHERE code = 'stuck';
 )sql";
 
 constexpr const char* forgive_failed_tasks = R"sql(
@@ -99,6 +100,7 @@ RecordWriter::RecordWriter(const RunFolder& folder, const StoredSettings& settin
                             "cancelled = ?, skipped = ? WHERE id = ?")),
       write_skip_(database_.prepare("REPLACE INTO skips VALUES (?, ?, ?)")),
       write_inputs_(database_.prepare("INSERT INTO inputs VALUES (?, ?, ?, ?)")),
+      write_node_(database_.prepare("INSERT INTO nodes VALUES (?, ?, ?, ?, ?, ?, NULL, NULL, '')")),
       write_session_(database_.prepare("UPDATE sessions SET end_ns = ?, state = ? WHERE id = ?")),
       write_output_bytes_(database_.prepare("UPDATE run SET output_bytes = ?1 WHERE output_bytes <> ?1")),
       read_history_(database_.prepare(
@@ -166,6 +168,7 @@ void RecordWriter::write_attempt(const AttemptRow& row) {
   write_attempt_.run(row.job, row.task, attempt.attempt, session_, attempt.nodes, attempt.slots,
                      attempt.ready, attempt.start, attempt.end, outcome, row.standing, attempt.exit_code,
                      attempt.signal, attempt.cpu, attempt.peak_bytes, row.output, attempt.note);
+  if (attempt.outcome && on_attempt_ended_) on_attempt_ended_(row);
 }
 
 void RecordWriter::write_job(std::uint64_t job, JobState state, const Progress& progress) {
@@ -185,9 +188,48 @@ void RecordWriter::write_skip(std::uint64_t job, IndexRange tasks) {
 }
 
 void RecordWriter::add_nodes(const Workload::Pool& pool) {
+  for (std::uint32_t node = 0; node < pool.nodes; ++node) {
+    write_node_event({.at = session_begin_,
+                      .pool = pool.name,
+                      .name = pool.name + '-' + std::to_string(node),
+                      .slots = pool.slots_per_node(),
+                      .price = pool.price});
+  }
+}
+
+void RecordWriter::write_node_event(const NodeEvent& event) {
   begin();
-  database_.prepare("INSERT INTO node_changes VALUES (?, ?, ?, ?, ?)")
-      .run(session_begin_, pool.name, pool.nodes, pool.slots_per_node(), pool.price);
+  switch (event.kind) {
+    case NodeEvent::Kind::joined:
+      return write_node_.run(event.name, event.pool, event.host, event.slots, event.price, event.at);
+    case NodeEvent::Kind::broke:
+      return database_
+          .prepare(
+              "UPDATE nodes SET broke_ns = ?, cause = ? WHERE name = ? AND left_ns IS NULL AND broke_ns IS "
+              "NULL")
+          .run(event.at, event.cause, event.name);
+    case NodeEvent::Kind::left:
+      return database_
+          .prepare(
+              "UPDATE nodes SET left_ns = ?, cause = iif(cause = '', ?, cause) WHERE name = ? AND left_ns IS "
+              "NULL")
+          .run(event.at, event.cause, event.name);
+    case NodeEvent::Kind::pending:
+      return database_.prepare("INSERT INTO pending_nodes VALUES (?, ?, ?)")
+          .run(event.at, event.pool, event.pending);
+  }
+}
+
+std::string RecordWriter::evidence() const {
+  return std::string(database_.one_row("SELECT (SELECT json FROM evidence)").bytes(0));
+}
+
+void RecordWriter::write_findings(std::span<const Finding> findings, std::string_view evidence) {
+  begin();
+  database_.execute("DELETE FROM findings; DELETE FROM evidence");
+  Statement insert = database_.prepare("INSERT INTO findings VALUES (?, ?, ?)");
+  for (const Finding& finding : findings) insert.run(finding.code, finding.message, finding.cost_s);
+  database_.prepare("INSERT INTO evidence VALUES (?)").run(evidence);
 }
 
 std::vector<RecordWriter::Settled> RecordWriter::settled_tasks(std::uint64_t job, TaskIndex first,

@@ -49,6 +49,15 @@ class RecordWriter {
   void write_reason(std::uint64_t job, std::string_view reason);
   void write_skip(std::uint64_t job, IndexRange tasks);
   void add_nodes(const Workload::Pool& pool);
+  /// Nodes that have not left do so with the session. One that has is not changed by further events.
+  void write_node_event(const NodeEvent& event);
+  /// What `write_findings` was last given, in any session. Empty if nothing.
+  [[nodiscard]] std::string evidence() const;
+  void write_findings(std::span<const Finding> findings, std::string_view evidence);
+  /// `write_attempt` calls it for each attempt that has ended.
+  void on_attempt_ended(std::function<void(const AttemptRow&)> listener) {
+    on_attempt_ended_ = std::move(listener);
+  }
   [[nodiscard]] OutputLogWriter& log() { return log_; }
 
   struct Settled {
@@ -73,10 +82,12 @@ class RecordWriter {
   Statement write_job_;
   Statement write_skip_;
   Statement write_inputs_;
+  Statement write_node_;
   Statement write_session_;
   Statement write_output_bytes_;
   Statement read_history_;
   Statement read_settled_;
+  std::function<void(const AttemptRow&)> on_attempt_ended_;
   bool in_transaction_ = false;
   std::uint64_t session_ = 0;
   Instant session_begin_{};

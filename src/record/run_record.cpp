@@ -7,9 +7,9 @@
 #include <limits>
 
 #include "record/control.hpp"
+#include "record/run_overview.hpp"
 #include "record/task_walk.hpp"
 #include "report/attempts_csv.hpp"
-#include "report/tally.hpp"
 #include "report/wording.hpp"
 
 namespace drover {
@@ -195,29 +195,13 @@ void RunRecord::read_logs(const LogQuery& query,
   }
 }
 
+std::vector<RecordedNode> RunRecord::nodes() const { return detail::read_nodes(reader_->database); }
+
+std::vector<Finding> RunRecord::findings() const { return detail::read_findings(reader_->database); }
+
 Summary RunRecord::summary() const {
   const detail::Snapshot snapshot(reader_->database);
-  const RunStatus run = status();
-  detail::Tally tally;
-  Statement change =
-      reader_->database.prepare("SELECT at_ns, nodes, slots_each, price FROM node_changes ORDER BY rowid");
-  while (change.step()) {
-    tally.change_nodes(change.instant(0), change.number<std::int64_t>(1), change.number(2), change.real(3));
-  }
-  Statement attempt = reader_->database.prepare("SELECT ready_ns, start_ns, end_ns, slots FROM attempts");
-  while (attempt.step())
-    tally.add_attempts(attempt.instant(0), attempt.instant(1), attempt.instant(2), attempt.number(3));
-
-  Summary summary = tally.summary({.total = run.tasks.total,
-                                   .succeeded = run.tasks.succeeded,
-                                   .failed = run.tasks.failed,
-                                   .cancelled = run.tasks.cancelled,
-                                   .skipped = run.tasks.skipped,
-                                   .stuck = run.state == RunState::finished ? run.tasks.waiting : 0});
-  if (run.input_incomplete && run.state != RunState::running) {
-    summary.notes.push_back("standard input was cut short after " + detail::counted(run.tasks.total, "line"));
-  }
-  return summary;
+  return detail::read_summary(reader_->database, status());
 }
 
 std::string RunRecord::why(std::string_view job_name) const {

@@ -55,13 +55,6 @@ class TaskPager {
     return filter_.state == TaskState::running || filter_.state == TaskState::failed;
   }
 
-  [[nodiscard]] Instant live_clock() const {
-    return database_
-        .one_row("SELECT begin_ns + (? - started_unix_ms) * 1000000 FROM sessions ORDER BY id DESC",
-                 unix_ms_now())
-        .instant(0);
-  }
-
   void walk_job() {
     TaskIndex next = filter_.state ? 0 : std::exchange(to_pass_, 0);
     attempts_.with(job_.position, next);
@@ -75,7 +68,7 @@ class TaskPager {
       }
       next = task + 1;
       if (!last_.outcome) {
-        last_.end = std::max(last_.end, live_clock());
+        last_.end = std::max(last_.end, live_clock(database_));
         offer({task, next}, TaskState::running, &last_);
       } else if (last_.outcome == Outcome::succeeded) {
         offer({task, next}, TaskState::succeeded, &last_);
@@ -169,6 +162,15 @@ void read_attempt(const Database& database, const Statement& row, bool live, Rec
   attempt.cpu = row.number<Duration>(9);
   attempt.peak_bytes = row.number(10);
   attempt.note = row.bytes(11);
+}
+
+Instant live_clock(const Database& database) {
+  return database
+      .one_row(
+          "SELECT coalesce((SELECT begin_ns + (? - started_unix_ms) * 1000000 FROM sessions ORDER BY id "
+          "DESC), 0)",
+          unix_ms_now())
+      .instant(0);
 }
 
 RecordPage<RecordedTask> page_of_tasks(const Database& database, const TaskFilter& filter, bool live) {

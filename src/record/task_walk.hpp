@@ -19,6 +19,9 @@ inline constexpr std::string_view attempt_columns =
 inline constexpr int attempt_column_count = 12;
 void read_attempt(const Database& database, const Statement& row, bool live, RecordedAttempt& attempt);
 
+/// Where the clock of a live run stands now.
+[[nodiscard]] Instant live_clock(const Database& database);
+
 [[nodiscard]] RecordPage<RecordedTask> page_of_tasks(const Database& database, const TaskFilter& filter,
                                                      bool live);
 

@@ -1,1 +1,9 @@
-target_sources(drover_batch PRIVATE attempts_csv.cpp findings.cpp summary.cpp tally.cpp wording.cpp)
+target_sources(drover_batch PRIVATE
+  attempts_csv.cpp
+  evidence.cpp
+  findings.cpp
+  idle_sampler.cpp
+  summary.cpp
+  tally.cpp
+  wording.cpp
+)

@@ -2,37 +2,24 @@
 
 #include <fmt/format.h>
 
-#include "report/tally.hpp"
 #include "report/wording.hpp"
 
 namespace drover::detail {
 namespace {
 
-// Samples lie at least this share of the elapsed time apart, which bounds both their number and their error.
-constexpr int samples_per_elapsed_time = 128;
-constexpr int most_jobs_per_sample = 32;
-// A limit is worth a finding once it has left this share of all slot time idle.
-constexpr double least_idle_share = 0.05;
-constexpr double most_peak_share_of_too_few_tasks = 0.9;
-
-std::string limit_text(const WaitReason& reason) {
-  if (reason.resource == "memory")
-    return fmt::format("{:.4g} GiB of memory", static_cast<double>(reason.limit) / 0x1p30);
-  return reason.resource == "slots" ? counted(reason.limit, "slot")
-                                    : fmt::format("{} {}", reason.limit, reason.resource);
-}
+// The longest of a few thousand exponential times is some 8 times their mean, and no straggler.
+constexpr double least_slowness_of_a_straggler = 10;
+constexpr TaskCount fewest_tasks_with_a_straggler = 5;
 
 }  // namespace
 
-Findings::Findings(const Plan& plan, Instant zero)
-    : plan_(plan), zero_(zero), observed_until_(zero), finished_(plan.workload().jobs.size()) {
-  for (const Workload::Pool& pool : plan.pools())
-    total_slots_ += std::uint64_t{pool.nodes} * pool.slots_per_node();
-}
-
-void Findings::job_submitted(JobPosition job) {
-  const Workload::Job& submitted = plan_.workload().jobs[job];
-  if (!submitted.quota.empty() || submitted.parallelism < submitted.tasks) limited_jobs_.push_back(job);
+Findings::Findings(const Plan& plan, Instant zero, Instant begin, Evidence so_far)
+    : plan_(plan), zero_(zero), evidence_(std::move(so_far)), sampler_(plan, evidence_, zero, begin) {
+  // A job that is fed from a stream has no tasks of its own.
+  const auto may_straggle = [](const Workload::Job& job) {
+    return job.tasks == 0U || job.tasks >= fewest_tasks_with_a_straggler;
+  };
+  if (std::ranges::any_of(plan.workload().jobs, may_straggle)) paces_.resize(plan.workload().jobs.size());
 }
 
 void Findings::tasks_failed(JobPosition job, TaskCount count, Outcome cause) {
@@ -41,64 +28,58 @@ void Findings::tasks_failed(JobPosition job, TaskCount count, Outcome cause) {
 
 void Findings::node_broke(PoolId pool, Instant now) { breakages_[pool].push_back(now); }
 
-void Findings::sample(Instant until) {
-  const Instant from = observed_until_;
-  observed_until_ = std::max(until, from + (from - zero_) / samples_per_elapsed_time);
-  const double seconds = to_seconds(observed_until_ - from);
-
-  for (int looked = 0; looked < most_jobs_per_sample && !limited_jobs_.empty();) {
-    next_limited_ = (next_limited_ + 1) % limited_jobs_.size();
-    const JobPosition position = limited_jobs_[next_limited_];
-    if (finished_[position]) {
-      limited_jobs_[next_limited_] = limited_jobs_.back();
-      limited_jobs_.pop_back();
-      continue;
-    }
-    ++looked;
-    const Workload::Job& job = plan_.workload().jobs[position];
-    const JobId id = *plan_.id_of(position);
-    const std::uint64_t idle = free_slots_for(job);
-    if (idle < job.request.min || plan_.scheduler().progress(id).waiting == 0) continue;
-    WaitReason reason = plan_.scheduler().why(id);
-    if (reason.cause != WaitCause::quota && reason.cause != WaitCause::parallelism) continue;
-
-    Bound& bound =
-        reason.cause == WaitCause::quota ? quota_bounds_[reason.quota] : parallelism_bounds_[job.name];
-    bound.seconds += seconds;
-    bound.idle_slot_s += seconds * static_cast<double>(idle);
-    bound.reason = std::move(reason);
-    return;
-  }
+void Findings::note_waste(const EndedAttempts& ended, double slot_s) {
+  const Workload::Job& job = plan_.workload().jobs[ended.job];
+  const bool used_a_retry = ended.outcome == Outcome::failed || ended.outcome == Outcome::timeout;
+  if (ended.outcome == Outcome::cancelled || (used_a_retry && ended.attempt >= job.retries)) return;
+  Evidence::Waste& waste = evidence_.waste[ended.outcome];
+  waste.attempts += ended.tasks.size();
+  waste.slot_s += slot_s;
+  WasteByJob& by_job = waste_[ended.outcome];
+  const double of_job = by_job.slot_s[ended.job] += slot_s;
+  if (of_job < by_job.most_slot_s) return;
+  by_job.most_slot_s = of_job;
+  waste.job = job.name;
 }
 
-std::uint64_t Findings::free_slots_for(const Workload::Job& job) const {
-  std::uint64_t free = 0;
-  for (std::uint32_t pool = 0; pool < plan_.pools().size(); ++pool) {
-    if (job.request.pool.empty() || job.request.pool == plan_.pools()[pool].name) {
-      free += plan_.scheduler().status(PoolId{pool}).free_slots;
-    }
+Evidence& Findings::evidence() {
+  for (std::size_t job = 0; job < paces_.size(); ++job) {
+    const Pace& pace = paces_[job];
+    if (pace.tasks < fewest_tasks_with_a_straggler) continue;
+    const double run_s = to_seconds(pace.slowest.run);
+    const double usual_s = std::max(0.0, pace.run_s - run_s) / static_cast<double>(pace.tasks - 1);
+    if (run_s < least_slowness_of_a_straggler * usual_s) continue;
+    const auto overrun = std::chrono::duration_cast<Duration>(std::chrono::duration<double>(run_s - usual_s));
+    const double cost_s = sampler_.slack_s(pace.slowest.end - overrun, pace.slowest.end);
+    if (cost_s >= evidence_.straggler.cost_s)
+      evidence_.straggler = {plan_.workload().jobs[job].name, pace.slowest.task, run_s, usual_s, cost_s};
   }
-  return free;
+  return evidence_;
 }
 
-void Findings::add_to(Summary& summary) const {
+Finding Findings::stuck(TaskCount tasks) const {
+  // Prerequisites come first in this order, so the first job that has tasks left waits for no other.
+  const JobPosition job = *std::ranges::find_if(plan_.graph().order(), [this](JobPosition position) {
+    return !has_finished(position) && plan_.scheduler().progress(*plan_.id_of(position)).waiting != 0;
+  });
+  return {"stuck", fmt::format("{} can never start. In job {}, {}.", counted(tasks, "task"),
+                               in_quotes(plan_.workload().jobs[job].name),
+                               plan_.scheduler().why(*plan_.id_of(job)).text())};
+}
+
+std::vector<Finding> Findings::list(double makespan_s, TaskCount stuck_tasks) {
+  std::vector<Finding> findings = conclude(evidence(), makespan_s);
+  if (stuck_tasks == 0) return findings;
+  std::erase_if(findings, [](const Finding& finding) { return finding.code == "too_few_tasks"; });
+  findings.push_back(stuck(stuck_tasks));
+  return findings;
+}
+
+void Findings::add_to(Summary& summary) {
   add_unusable_nodes(summary);
-  add_stuck(summary);
-  add_bounds(summary);
-  add_too_few_tasks(summary);
+  std::ranges::move(list(summary.makespan_s, summary.tasks.stuck), std::back_inserter(summary.findings));
+  rank(summary.findings);
   add_failures(summary);
-}
-
-void Findings::add_stuck(Summary& summary) const {
-  // Prerequisites come first in this order, so the first job that is unfinished waits for no other.
-  for (const JobPosition job : plan_.graph().order()) {
-    if (finished_[job]) continue;
-    summary.findings.push_back(
-        {"stuck", fmt::format("{} can never start. In job {}, {}.", counted(summary.tasks.stuck, "task"),
-                              in_quotes(plan_.workload().jobs[job].name),
-                              plan_.scheduler().why(*plan_.id_of(job)).text())});
-    return;
-  }
 }
 
 void Findings::add_unusable_nodes(Summary& summary) const {
@@ -120,52 +101,6 @@ void Findings::add_unusable_nodes(Summary& summary) const {
              kept ? "The pool keeps such nodes: set 'unusable: replace'."
                   : "Their tasks started again, and new nodes took their place.")});
   }
-}
-
-void Findings::add_bounds(Summary& summary) const {
-  std::multimap<double, Finding, std::greater<>> by_cost;
-  for (const Bounds* bounds : {&quota_bounds_, &parallelism_bounds_}) {
-    double seconds = 0;
-    double idle_slot_s = 0;
-    for (const auto& [name, bound] : *bounds) {
-      seconds += bound.seconds;
-      idle_slot_s += bound.idle_slot_s;
-    }
-    if (idle_slot_s <= least_idle_share * summary.makespan_s * static_cast<double>(total_slots_)) continue;
-
-    const bool of_quota = bounds == &quota_bounds_;
-    const auto& [name, worst] =
-        *std::ranges::max_element(*bounds, {}, [](const auto& named) { return named.second.idle_slot_s; });
-    const std::string limit = of_quota
-                                  ? fmt::format("quota {} ({})", in_quotes(name), limit_text(worst.reason))
-                                  : fmt::format("the parallelism of job {} ({})", in_quotes(name),
-                                                readable_count(worst.reason.limit));
-    const std::string others =
-        bounds->size() == 1
-            ? ""
-            : fmt::format(" or of {}", counted(bounds->size() - 1, of_quota ? "other quota" : "other job"));
-    by_cost.emplace(
-        idle_slot_s,
-        Finding{of_quota ? "quota_bound" : "parallelism_bound",
-                fmt::format("For {:.0f}% of the run, tasks waited at the limit of {}{} while on average {} "
-                            "of {} were idle. Raise {}.",
-                            100 * std::min(1.0, seconds / summary.makespan_s), limit, others,
-                            readable_count(static_cast<std::uint64_t>(std::llround(idle_slot_s / seconds))),
-                            counted(total_slots_, "slot"),
-                            of_quota ? "the quota, or use fewer nodes" : "'parallelism'")});
-  }
-  for (const auto& [cost, finding] : by_cost) summary.findings.push_back(finding);
-}
-
-void Findings::add_too_few_tasks(Summary& summary) const {
-  const bool slots_to_spare = static_cast<double>(peak_slots_) <=
-                              most_peak_share_of_too_few_tasks * static_cast<double>(total_slots_);
-  if (!slots_to_spare || peak_slots_ == 0 || summary.mean_wait_s > 0 || summary.tasks.stuck != 0) return;
-  summary.findings.push_back(
-      {"too_few_tasks",
-       fmt::format("No task waited for a slot, and at most {} of {} were ever in use. More slots "
-                   "won't help: split the work into more tasks, or use fewer nodes.",
-                   readable_count(peak_slots_), counted(total_slots_, "slot"))});
 }
 
 void Findings::add_failures(Summary& summary) const {

@@ -1,65 +1,94 @@
-// Watches a run and says what cost it time. It asks the Scheduler why tasks wait, and decides nothing itself.
-// It looks at a few thousand instants at most, spread over the run, so its cost does not grow with the tasks.
+// Watches a run, real or simulated, and says what cost it time. A driver tells it what happens; it gathers
+// the Evidence, and has it worded at the end.
 #pragma once
 
-#include <drover/summary.hpp>
-#include <map>
-
-#include "workload/plan.hpp"
+#include "report/idle_sampler.hpp"
+#include "report/tally.hpp"
 
 namespace drover::detail {
 
+/// Attempts at neighbouring tasks that began and ended together.
+struct EndedAttempts {
+  JobPosition job = 0;
+  IndexRange tasks{};
+  std::uint32_t attempt = 0;
+  std::uint32_t slots = 1;
+  Instant start{};
+  Instant end{};
+  Outcome outcome = Outcome::succeeded;
+};
+
 class Findings {
  public:
-  Findings(const Plan& plan, Instant zero);
+  Findings(const Plan& plan, Instant zero) : Findings(plan, zero, zero, {}) {}
+  /// For a run that is resumed at `begin`.
+  Findings(const Plan& plan, Instant zero, Instant begin, Evidence so_far);
+  Findings(const Findings&) = delete;
+  Findings& operator=(const Findings&) = delete;
 
-  void job_submitted(JobPosition job);
-  void job_finished(JobPosition job) { finished_[job] = true; }
-  [[nodiscard]] bool has_finished(JobPosition job) const { return finished_[job]; }
+  void job_submitted(JobPosition job) { sampler_.job_submitted(job); }
+  void job_finished(JobPosition job) { sampler_.job_finished(job); }
+  [[nodiscard]] bool has_finished(JobPosition job) const { return sampler_.has_finished(job); }
   void tasks_failed(JobPosition job, TaskCount count, Outcome cause);
   void node_broke(PoolId pool, Instant now);
   /// All that can start has started, tasks hold `held_slots`, and nothing changes before `until`.
   void observe(Instant until, std::uint64_t held_slots) {
-    peak_slots_ = std::max(peak_slots_, held_slots);
-    if (until > observed_until_) sample(until);
+    evidence_.peak_held_slots = std::max(evidence_.peak_held_slots, held_slots);
+    sampler_.observe(until);
+  }
+  void attempts_ended(const EndedAttempts& ended) {
+    const Duration run = ended.end - ended.start;
+    const double task_s =
+        to_seconds(run) * static_cast<double>(static_cast<std::int64_t>(ended.tasks.size()));
+    evidence_.busy_slot_s += task_s * ended.slots;
+    if (ended.attempt != 0) evidence_.repeats += ended.tasks.size();
+    if (ended.outcome != Outcome::succeeded) return note_waste(ended, task_s * ended.slots);
+    if (paces_.empty()) return;
+    Pace& pace = paces_[ended.job];
+    pace.tasks += ended.tasks.size();
+    pace.run_s += task_s;
+    if (run >= pace.slowest.run) pace.slowest = {ended.tasks.begin, run, ended.end};
   }
 
-  /// Adds findings and notes to a summary that has its figures.
-  void add_to(Summary& summary) const;
+  /// Up to date as of this call.
+  [[nodiscard]] Evidence& evidence();
+  /// In no order. `stuck_tasks` are those that can never start.
+  [[nodiscard]] std::vector<Finding> list(double makespan_s, TaskCount stuck_tasks);
+  /// Adds findings and notes to a summary that has its figures, and ranks them with those that it has.
+  void add_to(Summary& summary);
 
  private:
-  /// Time for which one limit kept tasks from slots that were idle.
-  struct Bound {
-    double seconds = 0;
-    double idle_slot_s = 0;
-    WaitReason reason{};
+  /// Of a job's tasks that succeeded.
+  struct Pace {
+    TaskCount tasks = 0;
+    double run_s = 0;
+    struct {
+      TaskIndex task = 0;
+      Duration run{};
+      Instant end{};
+    } slowest;
   };
-  /// By the name of the quota, or of the job.
-  using Bounds = std::map<std::string, Bound>;
   struct Failures {
     TaskCount tasks = 0;
     JobPosition first_job = 0;
   };
+  struct WasteByJob {
+    std::map<JobPosition, double> slot_s;
+    double most_slot_s = 0;
+  };
 
-  void sample(Instant until);
-  [[nodiscard]] std::uint64_t free_slots_for(const Workload::Job& job) const;
-  void add_stuck(Summary& summary) const;
+  void note_waste(const EndedAttempts& ended, double slot_s);
+  [[nodiscard]] Finding stuck(TaskCount tasks) const;
   void add_unusable_nodes(Summary& summary) const;
-  void add_bounds(Summary& summary) const;
-  void add_too_few_tasks(Summary& summary) const;
   void add_failures(Summary& summary) const;
 
   const Plan& plan_;
   Instant zero_;
-  Instant observed_until_;
-  std::uint64_t total_slots_ = 0;
-  std::uint64_t peak_slots_ = 0;
-  std::vector<bool> finished_;
-  /// Jobs with a quota or a parallelism. Samples go round them, and drop those that have finished.
-  std::vector<JobPosition> limited_jobs_;
-  std::size_t next_limited_ = 0;
-  Bounds quota_bounds_;
-  Bounds parallelism_bounds_;
+  Evidence evidence_;
+  IdleSampler sampler_;
+  /// By job. Empty if none has enough tasks to have stragglers.
+  std::vector<Pace> paces_;
+  std::map<Outcome, WasteByJob> waste_;
   std::map<PoolId, std::vector<Instant>> breakages_;
   std::map<Outcome, Failures> failures_;
 };

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cctype>
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -51,6 +53,13 @@ std::string readable_seconds(double seconds) {
 }
 
 std::string readable_count(std::uint64_t count) { return fmt::to_string(fmt::group_digits(count)); }
+
+std::string readable_bytes(std::uint64_t bytes) {
+  constexpr std::array units{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  const int unit = static_cast<int>(std::bit_width(bytes | 1) - 1) / 10;
+  return fmt::format("{:.4g} {}", std::ldexp(static_cast<double>(bytes), -10 * unit),
+                     units.at(static_cast<std::size_t>(unit)));
+}
 
 std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", readable_count(count), noun, count == 1 ? "" : "s");

@@ -290,6 +290,13 @@ class Simulation {
       const Outcome counted_as = scheduler_.report(placement, range, outcome, now_).value();
       held_slots_ -= std::uint64_t{count} * running.slots;
       tally_.add_attempts(running.ready, running.start, now_, running.slots, count);
+      findings_.attempts_ended({.job = running.job,
+                                .tasks = range,
+                                .attempt = running.attempt,
+                                .slots = running.slots,
+                                .start = running.start,
+                                .end = now_,
+                                .outcome = counted_as});
       if (options_.on_attempt) record(running, range, counted_as);
     }
   }
@@ -312,7 +319,8 @@ class Simulation {
                           .ready = running.ready,
                           .start = running.start,
                           .end = now_,
-                          .outcome = outcome};
+                          .outcome = outcome,
+                          .job_position = running.job};
     if (outcome == Outcome::succeeded) attempt.exit_code = 0;
     if (outcome == Outcome::failed)
       attempt.exit_code = job.retry_on.empty() ? failure_exit_code : job.retry_on.front();

@@ -58,6 +58,10 @@ std::string closing_summary(const RunResult& result, Duration elapsed) {
                       counts_in_words(tasks), detail::readable_seconds(detail::to_seconds(elapsed)), folder);
   // After an abort the record may be the very thing that can't be read.
   if (tasks.failed != 0 && result.state != RunState::aborted) text += first_failures(result);
+  if (result.state == RunState::finished) {
+    for (const Finding& finding : RunRecord(result.folder).findings())
+      text += fmt::format("{}: {}\n", finding.code, detail::printable(finding.message));
+  }
   if (result.input_incomplete) {
     text += fmt::format(
         "drover: standard input was cut short after {}; what came later is not part of this run\n",

@@ -5,7 +5,7 @@
 
 namespace drover::command {
 
-/// One line of counts, the first failures, where the record is, and the command that continues the run.
+/// One line of counts and where the record is, the first failures, the findings, and how to continue.
 [[nodiscard]] std::string closing_summary(const RunResult& result, Duration elapsed);
 
 }  // namespace drover::command

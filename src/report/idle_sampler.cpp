@@ -1,0 +1,208 @@
+#include "report/idle_sampler.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "report/tally.hpp"
+
+namespace drover::detail {
+namespace {
+
+// Samples lie at least this share of the elapsed time apart, which bounds both their number and their error.
+// Each question costs a visit to many nodes or tasks. Past a budget of visits that grows with the run, the
+// samples are spaced more widely.
+constexpr int fine_samples_per_elapsed_time = 128;
+constexpr int coarse_samples_per_elapsed_time = 24;
+constexpr std::int64_t visits_for_free = 200'000;
+
+constexpr std::size_t most_oldest_jobs_passed = 256;
+constexpr std::size_t oldest_jobs_picked = 8;
+constexpr std::size_t other_jobs_picked = 8;
+
+std::uint64_t amount_in(const Workload::Resources& resources, std::string_view name) {
+  const auto found = std::ranges::find(resources, name, &Workload::Resources::value_type::first);
+  return found == resources.end() ? 0 : found->second;
+}
+
+bool could_take(const Workload::Pool& pool, const Workload::Request& request) {
+  const auto has_label = [&](const std::string& label) {
+    return std::ranges::count(pool.labels, label) != 0;
+  };
+  const auto has_enough = [&](const auto& need) {
+    return amount_in(pool.resources, need.first) >= need.second;
+  };
+  return (request.pool.empty() || request.pool == pool.name) &&
+         request.memory_bytes <= pool.memory_bytes.value_or(unlimited) &&
+         std::ranges::all_of(request.labels, has_label) && std::ranges::all_of(request.resources, has_enough);
+}
+
+/// The memory or resource that the nodes with free slots lack most often. Empty if they lack only slots.
+std::string scarce_resource(const WaitReason& reason, const Workload::Request& request) {
+  constexpr std::string_view lead = "short of ";
+  std::pair<std::uint64_t, std::string> most;
+  for (const WaitReason::RuledOut& ruled : reason.ruled_out) {
+    if (!ruled.condition.starts_with(lead)) continue;
+    const std::string name = ruled.condition.substr(lead.size());
+    if (name == "memory" || amount_in(request.resources, name) != 0)
+      most = std::max(most, {ruled.nodes, name});
+  }
+  return most.second;
+}
+
+bool is_about_readiness(Holdup holdup) { return holdup == Holdup::dependency || holdup == Holdup::backoff; }
+
+}  // namespace
+
+IdleSampler::IdleSampler(const Plan& plan, Evidence& evidence, Instant zero, Instant begin)
+    : plan_(plan),
+      evidence_(evidence),
+      zero_(zero),
+      observed_until_(begin),
+      credit_(visits_for_free),
+      finished_(plan.workload().jobs.size()),
+      slack_{{begin, 0}} {}
+
+void IdleSampler::sample(Instant until) {
+  const Instant from = observed_until_;
+  const int density = credit_ > 0 ? fine_samples_per_elapsed_time : coarse_samples_per_elapsed_time;
+  observed_until_ = std::max(until, from + (from - zero_) / density);
+  const double seconds = to_seconds(observed_until_ - from);
+  const Room all = room_for({});
+  evidence_.peak_slots = std::max(evidence_.peak_slots, all.held + all.free);
+
+  // A limit on ready tasks is the better explanation, and a dependency is none while others wait for slots.
+  std::optional<Verdict> verdict;
+  bool slots_are_wanted = all.free + all.to_grow == 0;
+  if (!slots_are_wanted) pick_waiting_jobs();
+  for (const JobPosition job : std::exchange(picked_, {})) {
+    std::optional<Verdict> found = judge(job, all);
+    slots_are_wanted = slots_are_wanted || !found;
+    if (!found) continue;
+    const bool is_limit = !is_about_readiness(found->culprit.first);
+    if (is_limit || !verdict) verdict = std::move(found);
+    if (is_limit) break;
+  }
+  const bool is_limit = verdict && !is_about_readiness(verdict->culprit.first);
+  const bool is_full = slots_are_wanted && (!is_limit || all.free == 0);
+  const auto idle = static_cast<double>(is_full ? 0 : verdict ? verdict->idle : all.free + all.to_grow);
+  const auto held = static_cast<double>(all.held);
+  const double cost_s = idle == 0 ? 0 : seconds * idle / (idle + held);
+
+  if (is_full) evidence_.full_s += seconds;
+  slack_.push_back({observed_until_, slack_.back().so_far_s + (is_limit ? 0 : cost_s)});
+  if (!verdict || idle == 0) return;
+  Evidence::Idling& idling = evidence_.idling[verdict->culprit];
+  idling.seconds += seconds;
+  idling.cost_s += cost_s;
+  idling.idle_slot_s += seconds * idle;
+  idling.slot_s += seconds * (idle + held);
+  idling.resource = std::move(verdict->resource);
+  idling.limit = verdict->limit;
+  idling.needed = verdict->needed;
+}
+
+bool IdleSampler::waits(JobPosition job) const {
+  return !finished_[job] && plan_.scheduler().progress(*plan_.id_of(job)).waiting != 0;
+}
+
+// The oldest jobs are those that the others may depend on, so they come first. A few more stand for the rest.
+void IdleSampler::pick_waiting_jobs() {
+  std::vector<JobPosition> kept;
+  while (oldest_ != unstarted_.size() && kept.size() < most_oldest_jobs_passed &&
+         picked_.size() < oldest_jobs_picked) {
+    const JobPosition job = unstarted_[oldest_++];
+    if (finished_[job]) continue;
+    const Workload::Job& spec = plan_.workload().jobs[job];
+    const bool is_waiting = waits(job);
+    if (is_waiting) picked_.push_back(job);
+    // A job that is fed from a stream has no tasks of its own.
+    if (is_waiting || spec.retries != 0U || spec.tasks == 0U) kept.push_back(job);
+  }
+  const std::span<const JobPosition> rest = std::span(unstarted_).subspan(oldest_);
+  const std::size_t stride = rest.size() / other_jobs_picked + 1;
+  for (std::size_t at = ++samples_ % stride; at < rest.size(); at += stride) {
+    if (waits(rest[at])) picked_.push_back(rest[at]);
+  }
+  oldest_ -= kept.size();
+  std::ranges::copy(kept, unstarted_.begin() + static_cast<std::ptrdiff_t>(oldest_));
+}
+
+IdleSampler::Room IdleSampler::room_for(const Workload::Request& request) const {
+  Room room;
+  for (std::uint32_t id = 0; id < plan_.pools().size(); ++id) {
+    const Workload::Pool& pool = plan_.pools()[id];
+    if (!could_take(pool, request)) continue;
+    const PoolStatus status = plan_.scheduler().status(PoolId{id});
+    room.held += status.slots - status.free_slots;
+    room.free += status.free_slots;
+    // GROW
+  }
+  return room;
+}
+
+std::optional<IdleSampler::Verdict> IdleSampler::judge(JobPosition position, const Room& all) {
+  const Workload::Job& job = plan_.workload().jobs[position];
+  const Room room = room_for(job.request);
+  if (room.free + room.to_grow == 0 && job.after.empty() && job.after_each.empty()) return std::nullopt;
+  const WaitReason reason = plan_.scheduler().why(*plan_.id_of(position));
+  const bool visits_all = !reason.holders.empty() || !reason.ruled_out.empty();
+  credit_ -= static_cast<std::int64_t>(reason.jobs.size() + (visits_all ? all.held : 0));
+
+  // Nodes that don't exist yet count only as far as the waiting tasks could fill them.
+  const std::uint64_t unborn = std::min(room.to_grow / job.request.min, reason.tasks) * job.request.min;
+  Verdict verdict{.culprit = {Holdup::packing, reason.jobs.empty() ? job.name : reason.jobs.front()},
+                  .idle = room.free + unborn,
+                  .resource = reason.resource,
+                  .limit = reason.limit};
+  auto& [holdup, name] = verdict.culprit;
+  switch (reason.cause) {
+    case WaitCause::quota:
+      verdict.culprit = {Holdup::quota, reason.quota};
+      break;
+    case WaitCause::parallelism:
+      holdup = Holdup::parallelism;
+      break;
+    case WaitCause::active_jobs:
+      verdict.culprit = {Holdup::active_jobs, ""};
+      break;
+    case WaitCause::queue_order:
+      holdup = Holdup::queue_order;
+      break;
+    case WaitCause::after:
+    case WaitCause::after_each:
+      holdup = Holdup::dependency;
+      return verdict;
+    case WaitCause::backoff:
+      holdup = Holdup::backoff;
+      return verdict;
+    case WaitCause::placement:
+    case WaitCause::reservation:
+      // The scaler sees to tasks that only lack a node.
+      if (room.to_grow != 0) return std::nullopt;
+      verdict.resource = scarce_resource(reason, job.request);
+      if (verdict.resource.empty()) return verdict;
+      verdict.culprit = {Holdup::resource, job.name};
+      verdict.needed = verdict.resource == "memory" ? job.request.memory_bytes
+                                                    : amount_in(job.request.resources, verdict.resource);
+      return verdict;
+    default:
+      return std::nullopt;
+  }
+  // Without the limit, the task would still not fit.
+  if (verdict.idle < job.request.min) return std::nullopt;
+  return verdict;
+}
+
+double IdleSampler::slack_s(Instant from, Instant to) const {
+  const auto so_far_s = [this](Instant time) {
+    const auto after = std::ranges::upper_bound(slack_, time, {}, &Slack::until);
+    if (after == slack_.begin()) return 0.0;
+    const Slack& before = after[-1];
+    if (after == slack_.end()) return before.so_far_s;
+    return std::lerp(before.so_far_s, after->so_far_s,
+                     to_seconds(time - before.until) / to_seconds(after->until - before.until));
+  };
+  return so_far_s(to) - so_far_s(from);
+}
+
+}  // namespace drover::detail
