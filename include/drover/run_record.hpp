@@ -132,6 +132,12 @@ struct RecordPage {
   bool more = false;
 };
 
+struct RunReport {
+  Summary summary{};
+  /// One offline page, under 2 MB.
+  std::string html{};
+};
+
 /// Each call sees one consistent state, at most some 30 ms behind a live run. An unknown job throws
 /// InvalidRequest, and damage throws DamagedRecord.
 class RunRecord {
@@ -158,6 +164,7 @@ class RunRecord {
   [[nodiscard]] std::vector<Finding> findings() const;
   /// Reads every attempt.
   [[nodiscard]] Summary summary() const;
+  [[nodiscard]] RunReport report() const;
 
   /// Why the job's tasks wait, or why they did not all succeed. A live run is asked.
   [[nodiscard]] std::string why(std::string_view job) const;

@@ -17,6 +17,8 @@ struct SimulationOptions {
   std::uint64_t seed = 0;
   /// Called as each attempt ends.
   std::function<void(const AttemptRecord&)> on_attempt{};
+  /// Called as nodes come and go, in the order of time. Those that a pool starts with join at time 0.
+  std::function<void(const NodeEvent&)> on_node{};
   /// Called at each instant at which something happens, once all that can start then has started.
   std::function<void(Instant, const Scheduler&)> on_instant{};
 };

@@ -124,8 +124,11 @@ bool RunFolder::has_driver() const {
 
 Descriptor RunFolder::try_lock_for_tasks() const { return try_lock(path_, Role::tasks); }
 
+bool RunFolder::is_needed(std::string_view name) { return std::ranges::count(run_files, name) != 0; }
+
 void RunFolder::remove() const {
   for (const std::string_view name : {nodes_name, steps_name}) fs::remove_all(path_ / name);
+  fs::remove(path_ / report_name);
   for (const std::string_view name : run_files) fs::remove(path_ / name);
   ::rmdir(path_.c_str());
 }

@@ -25,6 +25,10 @@ class RunFolder {
   /// Folders: for the nodes' own files, and for what steps share while a driver runs.
   static constexpr std::string_view nodes_name = "nodes";
   static constexpr std::string_view steps_name = "steps";
+  /// Where `drover report` writes by default. It is removed with the run.
+  static constexpr std::string_view report_name = "report.html";
+  /// Whether a run needs the file of this name in its folder.
+  [[nodiscard]] static bool is_needed(std::string_view name);
 
   /// The right to drive or remove the run. Throws InvalidRequest if another has it.
   [[nodiscard]] Descriptor lock_as_driver() const;

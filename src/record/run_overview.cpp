@@ -1,6 +1,8 @@
 #include "record/run_overview.hpp"
 
 #include "record/task_walk.hpp"
+#include "report/attempts_csv.hpp"
+#include "report/page.hpp"
 #include "report/tally.hpp"
 #include "report/wording.hpp"
 
@@ -40,6 +42,24 @@ Summary finish_summary(const Database& database, const RunStatus& run, const Tal
   return summary;
 }
 
+void replay_nodes(const Database& database, std::span<const RecordedNode> nodes, History& history) {
+  using Kind = NodeEvent::Kind;
+  for (const RecordedNode& node : nodes) {
+    history.add(NodeEvent{
+        .at = node.joined, .pool = node.pool, .name = node.name, .host = node.host, .slots = node.slots});
+    for (const auto& [time, kind] : {std::pair{node.broke, Kind::broke}, {node.left, Kind::left}}) {
+      if (time) history.add(NodeEvent{.at = *time, .kind = kind, .name = node.name, .cause = node.cause});
+    }
+  }
+  Statement row = database.prepare("SELECT at_ns, pool, nodes FROM pending_nodes ORDER BY rowid");
+  while (row.step()) {
+    history.add(NodeEvent{.at = row.instant(0),
+                          .kind = Kind::pending,
+                          .pool = row.bytes(1),
+                          .pending = row.number<std::uint32_t>(2)});
+  }
+}
+
 }  // namespace
 
 std::vector<RecordedNode> read_nodes(const Database& database) {
@@ -77,6 +97,48 @@ Summary read_summary(const Database& database, const RunStatus& run) {
   for (row.with(present(database, run)); row.step();)
     tally.add_attempts(row.instant(0), row.instant(1), row.instant(2), row.number(3));
   return finish_summary(database, run, tally);
+}
+
+RunReport read_report(const Database& database, const RunStatus& run, std::string title) {
+  const Workload workload = read_stored_workload(database);
+  const std::vector<RecordedNode> nodes = read_nodes(database);
+  const Instant now = present(database, run);
+  const bool live = run.state == RunState::running;
+  History history(workload);
+  replay_nodes(database, nodes, history);
+  Tally tally = tally_of_nodes(nodes);
+
+  Statement row = database.prepare(
+      "SELECT job, task, attempt, nodes, ready_ns, start_ns, end_ns, outcome, exit_code, slots FROM "
+      "attempts");
+  while (row.step()) {
+    const std::string_view outcome = row.bytes(7);
+    AttemptRecord attempt{.job = {},
+                          .task = row.number(1),
+                          .attempt = row.number<std::uint32_t>(2),
+                          .nodes = row.bytes(3),
+                          .ready = row.instant(4),
+                          .start = row.instant(5),
+                          .end = outcome.empty() ? std::max(now, row.instant(6)) : row.instant(6),
+                          .outcome = outcome.empty()
+                                         ? Outcome::lost
+                                         : stored_value(database, outcome, Outcome::lost, outcome_name),
+                          .job_position = row.number(0)};
+    if (attempt.job_position >= workload.jobs.size()) database.damaged("an attempt is of no job");
+    if (attempt.outcome == Outcome::failed && !row.is_null(8)) attempt.exit_code = row.number<int>(8);
+    history.add(attempt, !(live && outcome.empty()));
+    tally.add_attempts(attempt.ready, attempt.start, attempt.end, row.number(9));
+  }
+
+  PageHeading heading{.title = std::move(title),
+                      .state = std::string(name_of(run.state)),
+                      .created = run.created,
+                      .present = live ? now : Instant{}};
+  Statement resume = database.prepare("SELECT begin_ns FROM sessions WHERE id > 0 ORDER BY id");
+  while (resume.step()) heading.resumes.push_back(resume.instant(0));
+  RunReport report{.summary = finish_summary(database, run, tally)};
+  report.html = page_html(history, report.summary, heading);
+  return report;
 }
 
 }  // namespace drover::detail

@@ -204,6 +204,11 @@ Summary RunRecord::summary() const {
   return detail::read_summary(reader_->database, status());
 }
 
+RunReport RunRecord::report() const {
+  const detail::Snapshot snapshot(reader_->database);
+  return detail::read_report(reader_->database, status(), canonical(reader_->folder.path()).filename());
+}
+
 std::string RunRecord::why(std::string_view job_name) const {
   std::optional<std::string> live_answer = ask_driver(reader_->folder, detail::ControlVerb::why, job_name);
   if (live_answer && !live_answer->empty()) return std::move(*live_answer);

@@ -113,10 +113,11 @@ void IdleSampler::pick_waiting_jobs() {
     const JobPosition job = unstarted_[oldest_++];
     if (finished_[job]) continue;
     const Workload::Job& spec = plan_.workload().jobs[job];
-    const bool is_waiting = waits(job);
-    if (is_waiting) picked_.push_back(job);
+    const Progress tasks = plan_.scheduler().progress(*plan_.id_of(job));
+    if (tasks.waiting != 0) picked_.push_back(job);
     // A job that is fed from a stream has no tasks of its own.
-    if (is_waiting || spec.retries != 0U || spec.tasks == 0U) kept.push_back(job);
+    if (tasks.waiting != 0 || (tasks.running != 0 && spec.retries != 0U) || spec.tasks == 0U)
+      kept.push_back(job);
   }
   const std::span<const JobPosition> rest = std::span(unstarted_).subspan(oldest_);
   const std::size_t stride = rest.size() / other_jobs_picked + 1;

@@ -71,6 +71,14 @@ class Simulation {
   }
 
   Summary run() {
+    for (std::uint32_t first = 0; const Workload::Pool& pool : plan_.pools()) {
+      for (std::uint32_t i = 0; options_.on_node && i < pool.nodes; ++i) {
+        options_.on_node({.pool = pool.name,
+                          .name = fleet_.name(NodeId{first++}),
+                          .slots = pool.slots_per_node(),
+                          .price = pool.price});
+      }
+    }
     for (Instant next = next_instant(); next != Instant::max();) {
       if (next > end_of_virtual_time)
         throw std::overflow_error("the simulation runs for more than 150 years");

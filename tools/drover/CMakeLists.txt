@@ -9,6 +9,8 @@ drover_add_program(drover_command LIBRARIES drover::batch CLI11::CLI11 fmt::fmt 
   jobs.cpp
   logs.cpp
   looking.cpp
+  report.cpp
+  report_file.cpp
   run.cpp
   run_summary.cpp
   runs.cpp

@@ -15,6 +15,7 @@
 #include "record/posix.hpp"
 #include "report/attempts_csv.hpp"
 #include "report/wording.hpp"
+#include "report_file.hpp"
 #include "run_summary.hpp"
 #include "workload_flags.hpp"
 
@@ -116,6 +117,8 @@ struct DrivingFlags {
       std::fputs(closing_summary(result, std::chrono::steady_clock::now() - start).c_str(), stderr);
     }
     if (!shared.attempts_file.empty()) write_attempts(result);
+    if (!shared.report_file.empty())
+      write_report_file(shared.report_file, RunRecord(result.folder).report().html);
     if (shared.json) print(to_json(RunRecord(result.folder).summary()));
     if (result.state == RunState::interrupted) return ExitStatus::interrupted;
     const bool first_line_was_bad =
@@ -253,6 +256,7 @@ struct RunFlags {
       throw InvalidRequest("--copies is for files; for a command, give --tasks");
     RunOptions options = driving.options();
     options.folder = folder;
+    check_report_file(driving.shared.report_file, files, driving.shared.attempts_file, folder);
     const std::vector<WorkloadText> texts = files.empty() ? std::vector<WorkloadText>() : read_files();
     const Workload of_command = files.empty() ? command.workload(options) : Workload();
     if (options.input && ::isatty(STDIN_FILENO) != 0) {
@@ -307,6 +311,8 @@ Action declare_resume(Flags& flags) {
   return [resume] {
     RunOptions options = resume->driving.options();
     options.folder = find_run(resume->run);
+    const WorkloadFlags& shared = resume->driving.shared;
+    check_report_file(shared.report_file, {}, shared.attempts_file, options.folder);
     return resume->driving.conduct(options, [&](const RunOptions& complete) {
       return drover::resume(complete, resume->failed ? Rerun::failed_too : Rerun::unfinished);
     });

@@ -1,9 +1,11 @@
 // drover simulate: runs workload files, traces and workflows in virtual time.
+#include <drover/report.hpp>
 #include <drover/simulation.hpp>
 #include <memory>
 
 #include "reading_flags.hpp"
 #include "report/attempts_csv.hpp"
+#include "report_file.hpp"
 #include "workload_flags.hpp"
 
 namespace drover::command {
@@ -34,8 +36,13 @@ ExitStatus simulate_files(const SimulateFlags& given) {
     options.on_attempt = [&](const AttemptRecord& attempt) { open_attempts().write(attempt); };
   }
 
+  check_report_file(given.report_file, given.files, given.attempts_file);
+  Report report(workload);
+  if (!given.report_file.empty()) report.follow(options);
+
   const Summary summary = simulate(workload, options);
-  if (options.on_attempt) open_attempts().close();
+  if (!given.attempts_file.empty()) open_attempts().close();
+  if (!given.report_file.empty()) write_report_file(given.report_file, report.html(summary));
   print(given.json ? to_json(summary) : to_text(summary));
   return summary.ok() ? ExitStatus::success : ExitStatus::failure;
 }

@@ -15,6 +15,7 @@ struct WorkloadFlags {
   bool json = false;
   /// Empty: write none.
   std::string attempts_file;
+  std::string report_file;
 
   void declare(Flags& flags) {
     flags.option("-j,--slots", "N", slots, parse_slots,
@@ -28,6 +29,7 @@ struct WorkloadFlags {
         "The order in which tasks start. Default: fair");
     flags.flag("--json", json, "Print the summary as JSON, and nothing else");
     flags.text("--attempts", "FILE", attempts_file, "Write one CSV row for each attempt");
+    flags.text("--report", "FILE", report_file, "Write a self-contained HTML report");
   }
 
   static std::uint32_t parse_slots(std::string_view text) {
