@@ -9,6 +9,14 @@
 
 namespace drover {
 
+/// How one attempt goes, if nothing stops it or slows it.
+struct ScriptedAttempt {
+  Duration run_time{};
+  /// `succeeded` or `failed`.
+  Outcome outcome = Outcome::succeeded;
+  std::optional<int> exit_code{};
+};
+
 struct SimulationOptions {
   Policy policy = Policy::fair;
   /// Slots of the one node that is used if the workload has no pool. Default: `usable_cpus()`.
@@ -19,6 +27,10 @@ struct SimulationOptions {
   std::function<void(const AttemptRecord&)> on_attempt{};
   /// Called as nodes come and go, in the order of time. Those that a pool starts with join at time 0.
   std::function<void(const NodeEvent&)> on_node{};
+  /// Where it gives an answer, that replaces the job's `duration`. `job` is an index into `Workload::jobs`.
+  /// It may be asked about an attempt more than once.
+  std::function<std::optional<ScriptedAttempt>(std::size_t job, TaskIndex task, std::uint32_t attempt)>
+      script{};
   /// Called at each instant at which something happens, once all that can start then has started.
   std::function<void(Instant, const Scheduler&)> on_instant{};
 };

@@ -1,4 +1,6 @@
 target_sources(drover_batch PRIVATE
+  built_in_scaler.cpp
+  circle_watch.cpp
   formula.cpp
   formula_evaluator.cpp
   formula_functions.cpp
@@ -9,4 +11,9 @@ target_sources(drover_batch PRIVATE
   formula_samples.cpp
   formula_time.cpp
   formula_value.cpp
+  node_packer.cpp
+  pool_formula.cpp
+  pool_rules.cpp
+  roster.cpp
+  sizer.cpp
 )

@@ -1,6 +1,7 @@
 // How many nodes a pool has and wants at one time. The sizer writes it; findings and reports read it.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 namespace drover::detail {
@@ -9,6 +10,15 @@ namespace drover::detail {
 inline constexpr std::uint32_t most_nodes_in_a_scaled_pool = 100'000;
 
 enum class Market : std::uint8_t { dedicated, spot };
+inline constexpr std::array markets{Market::dedicated, Market::spot};
+
+/// The difference of two counts of nodes, or 0 if that would be negative.
+[[nodiscard]] constexpr std::uint32_t less(std::uint32_t nodes, std::uint32_t taken) {
+  return nodes > taken ? nodes - taken : 0;
+}
+[[nodiscard]] constexpr std::uint32_t at_most(std::uint32_t nodes, std::uint64_t most) {
+  return nodes < most ? nodes : static_cast<std::uint32_t>(most);
+}
 
 /// Which of the workload's core limits keeps a pool from its target.
 enum class CoreLimit : std::uint8_t { none, cores, spot_cores, family };
@@ -17,7 +27,7 @@ enum class CoreLimit : std::uint8_t { none, cores, spot_cores, family };
 struct NodeCounts {
   /// Asked for, and not there yet.
   std::uint32_t pending = 0;
-  /// Those of `pending` that stand for preempted spot nodes.
+  /// Those of `pending` that stand for preempted nodes.
   std::uint32_t preempted = 0;
   /// They take tasks.
   std::uint32_t working = 0;
@@ -37,6 +47,8 @@ struct NodeCounts {
 struct Census {
   NodeCounts dedicated{};
   NodeCounts spot{};
+  /// Whether tasks wait while nodes are pending.
+  bool tasks_wait = false;
 
   [[nodiscard]] NodeCounts& operator[](Market market) { return market == Market::spot ? spot : dedicated; }
   [[nodiscard]] const NodeCounts& operator[](Market market) const {

@@ -34,8 +34,11 @@ struct NodeOrder {
   };
   Kind kind = Kind::request;
   Ticket ticket{};
-  /// For `release`.
+  /// For `request`: it stands for a node that was just preempted.
+  bool after_preemption = false;
+  /// For `release`: the node, and what struck it, if anything did.
   NodeId node{};
+  std::optional<Workload::NodeFault::Kind> fault{};
 };
 
 /// What a sizer tells whoever keeps the figures of a run.
@@ -46,7 +49,8 @@ class SizerObserver {
   SizerObserver& operator=(const SizerObserver&) = delete;
   virtual ~SizerObserver() = default;
 
-  /// From `update`, for each pool whose census is not what it last was. At first all counts are 0.
+  /// From `update`, for each pool whose census is not what it last was, and from the constructor for each
+  /// that has nodes already.
   virtual void pool_changed(PoolId pool, const Census& census, Instant now) = 0;
   virtual void node_broke(PoolId pool, Instant now) = 0;
   /// The pool's formula was evaluated, while `waiting` tasks were ready for it.
@@ -61,12 +65,12 @@ struct SizerOptions {
   UtcTime zero{};
   /// For `rand()`.
   std::uint64_t seed = 0;
-  /// A pool's `$CPUPercent`, from 0 to 1. Default: the share of its slots that tasks hold.
-  std::function<double(PoolId)> cpu_use{};
+  /// The cores of a pool that are busy, for `$CPUPercent`. Default: one for each slot that tasks hold.
+  std::function<std::optional<double>(PoolId)> busy_cores{};
 };
 
 /// A driver's loop: tell the sizer what has happened to attempts and machines; place tasks until none fits;
-/// `update`; carry out each `next_order`, and the Scheduler's events; place again if there were any; and
+/// `update`; carry out each `next_order`, and the Scheduler's events; place again if nodes changed; and
 /// sleep no longer than until `next_deadline`.
 ///
 /// Pools with no `autoscale` are its business too: it holds them at their size, within the core limits.
@@ -81,27 +85,33 @@ class Sizer {
   Sizer& operator=(const Sizer&) = delete;
   ~Sizer();
 
-  /// Adds the machine to the Scheduler. The id may be that of a node which was released earlier.
-  /// None if the request has been dropped: give the machine back.
-  std::optional<NodeId> joined(Ticket ticket, Instant now);
+  /// Adds the machine to the Scheduler, maybe under the id of a node that was released earlier. A driver
+  /// whose machines differ gives `add`, which adds one itself. None if the request has been dropped.
+  std::optional<NodeId> joined(Ticket ticket, const std::function<NodeId()>& add = {});
   /// Has the node's attempts stopped, and then releases and replaces it, unless its pool keeps it.
   /// Nothing happens to a node that has already broken or left.
   void node_failed(NodeId node, Workload::NodeFault::Kind kind, Instant now);
+  /// The node takes no more tasks, and is released and replaced once it has none. That is no fault.
+  void retire(NodeId node);
   /// For each node of an attempt, after `Scheduler::report`, with the outcome that counted.
   void attempt_ended(NodeId node, Outcome outcome, Instant now);
 
   /// Call it whenever anything has happened, once all that can start has started. It is cheap.
-  void update(Instant now);
+  /// Returns whether nodes have changed. If not, there are no new orders and nothing new to place.
+  bool update(Instant now);
   [[nodiscard]] std::optional<NodeOrder> next_order();
   /// `Instant::max()` if time alone will change nothing.
   [[nodiscard]] Instant next_deadline() const;
-  /// Whether waiting for the pools is in vain: no request is pending, and they will either stay as they are
-  /// or go round in a circle in which no task ends. Ask after `update`. The run is stuck if this holds, the
-  /// Scheduler has no deadline, and no job or input is still to come. Tasks may be running only in the
-  /// first case, and then it is not stuck yet.
+  /// Whether formulas only lead the pools round in a circle in which no task ends. Ask straight after
+  /// `update`.
+  [[nodiscard]] bool in_a_circle() const;
+  /// That, or that the pools will stay as they are. A run is stuck if its Scheduler is, this holds, and no
+  /// job or input is still to come.
   [[nodiscard]] bool exhausted() const;
 
   [[nodiscard]] const Census& census(PoolId pool) const;
+  /// Those that work or drain.
+  [[nodiscard]] std::vector<NodeId> usable_nodes(PoolId pool, Market market) const;
 
  private:
   class Core;

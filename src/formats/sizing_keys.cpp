@@ -87,4 +87,14 @@ void read_family_limits(const InputField& field, Workload::CoreLimits& limits) {
   for (const InputField& entry : field.entries()) limits.families.emplace_back(entry.key(), entry.count());
 }
 
+void read_start_time(const InputField& field, Workload& workload) {
+  if (workload.start_time) field.refuse("another file has set this already");
+  const std::string& text = field.text();
+  try {
+    workload.start_time = parse_utc_time(text);
+  } catch (const InvalidRequest& refusal) {
+    field.refuse(refusal.what());
+  }
+}
+
 }  // namespace drover::detail

@@ -1,4 +1,5 @@
-// Reads the keys of a workload file that size its pools: `autoscale`, and the limits on cores.
+// Reads the keys of a workload file that size its pools: `autoscale`, the limits on cores, and the date
+// that formulas see.
 #pragma once
 
 #include <drover/workload.hpp>
@@ -12,5 +13,6 @@ namespace drover::detail {
 void read_pool_sizing(const InputField& field, const std::filesystem::path& file, Workload::Pool& pool);
 void read_core_limit(const InputField& field, Count& limit);
 void read_family_limits(const InputField& field, Workload::CoreLimits& limits);
+void read_start_time(const InputField& field, Workload& workload);
 
 }  // namespace drover::detail

@@ -335,6 +335,7 @@ void read_with_settings(const InputField& /*field*/, Draft& /*draft*/) {}
 constexpr InputField::Key<Draft> top[] = {
     {"pools", read_list<read_pool>},
     {"limits", [](const InputField& in, Draft& out) { in.read_keys(limits, out.workload()); }},
+    {"start_time", [](const InputField& in, Draft& out) { read_start_time(in, out.workload()); }},
     {"quotas", read_list<read_quota>},
     {"groups", read_list<read_group>},
     {"jobs", read_list<read_job>},

@@ -3,6 +3,7 @@
 #include <array>
 #include <drover/workload.hpp>
 
+#include "autoscale/formula_time.hpp"
 #include "formats/step_writer.hpp"
 #include "formats/units.hpp"
 #include "formats/yaml_output.hpp"
@@ -182,6 +183,9 @@ std::string to_text(const Workload& workload) {
   YamlOutput output;
   output.list("unsupported", workload.unsupported, YamlValue::of_text);
   output.list("notes", workload.notes, YamlValue::of_text);
+  if (workload.start_time)
+    output.keys(YamlMap().text(
+        "start_time", formula::timestamp_text(std::chrono::floor<formula::Interval>(*workload.start_time))));
   output.list("pools", workload.pools, pool_yaml);
   output.keys(YamlMap().value("limits", limits_yaml(workload)));
   output.list("quotas", workload.quotas, quota_yaml);

@@ -10,6 +10,7 @@ target_sources(drover_batch PRIVATE
   page_quotas.cpp
   page_timeline.cpp
   page_waits.cpp
+  pool_findings.cpp
   series.cpp
   summary.cpp
   tally.cpp

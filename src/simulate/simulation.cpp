@@ -5,13 +5,16 @@
 #include <drover/dispatcher.hpp>
 #include <drover/simulation.hpp>
 
+#include "autoscale/pool_rules.hpp"
 #include "formats/units.hpp"
 #include "report/findings.hpp"
 #include "report/tally.hpp"
 #include "report/wording.hpp"
 #include "scheduler/memory.hpp"
 #include "simulate/calendar.hpp"
+#include "simulate/cpu_sharing.hpp"
 #include "simulate/fleet.hpp"
+#include "workload/retry_rule.hpp"
 #include "workload/step_rules.hpp"
 
 namespace drover {
@@ -27,6 +30,14 @@ void check_time(const Workload& workload, Duration time, Workload::Place place) 
     refuse_at(workload, place, "a time is negative or above 100 years");
 }
 
+UtcTime start_time_of(const Workload& workload) {
+  using namespace std::chrono;
+  const UtcTime start = workload.start_time.value_or(sys_days(2024y / January / 1));
+  if (start < UtcTime{} || start >= sys_days(2100y / January / 1))
+    throw InvalidRequest("start_time must be in the years from 1970 to 2099");
+  return start;
+}
+
 class Simulation {
  public:
   Simulation(const Workload& workload, const SimulationOptions& options, std::uint32_t default_slots)
@@ -38,11 +49,15 @@ class Simulation {
         zero_(workload.jobs.empty() ? Instant{} : next_arrival_),
         tally_(zero_),
         findings_(plan_, zero_),
-        fleet_(plan_, findings_, Chance(options.seed).branch(node_stream)),
+        fleet_(plan_, options, tally_, zero_, Chance(options.seed).branch(node_stream),
+               {.zero = start_time_of(workload),
+                .seed = Chance(options.seed).branch(formula_stream).bits(),
+                .busy_cores = [this](PoolId pool) { return cpu_ ? cpu_->busy_cores(pool) : std::nullopt; }}),
         task_chance_(Chance(options.seed).branch(task_stream)),
         unfinished_jobs_(workload.jobs.size()) {
     check_barriers_fit(plan_);
     reserve_in_huge_pages(behaviours_, workload.jobs.size());
+    bool some_job_gives_cpu = false;
     for (const Workload::Job& job : workload.jobs) {
       if (!job.duration && job.tasks != 0U) {
         refuse_at(workload, job.place,
@@ -51,42 +66,43 @@ class Simulation {
                       "--duration, such as --duration 5m");
       }
       behaviours_.push_back({job.duration.value_or(Workload::RunTime{}), job.timeout});
-      check_time(workload, behaviours_.back().duration.mean, job.place);
+      Behaviour& added = behaviours_.back();
+      check_time(workload, added.duration.mean, job.place);
+      added.all_alike =
+          added.duration.distribution == Workload::RunTime::Distribution::constant && !options.script;
+      some_job_gives_cpu = some_job_gives_cpu || job.cpu;
     }
+    cpu_ = CpuSharing::if_needed(plan_, some_job_gives_cpu);
     for (const Workload::TaskFault& fault : workload.task_faults) {
       if (!(fault.rate >= 0 && fault.rate <= 1)) {
         refuse_at(workload, fault.place, "rate is a probability, from 0 to 1");
       }
-      behaviours_[plan_.graph().find(fault.job, fault.place)].faults.push_back(&fault);
+      Behaviour& struck = behaviours_[plan_.graph().find(fault.job, fault.place)];
+      struck.faults.push_back(&fault);
+      struck.all_alike = false;
     }
     for (const Workload::Cancel& cancel : workload.cancels) {
       check_time(workload, cancel.at, cancel.place);
       cancels_.add({Instant(cancel.at), plan_.graph().find(cancel.job, cancel.place)});
     }
-    for (const Workload::NodeFault& fault : workload.node_faults) check_time(workload, fault.at, fault.place);
-    for (const Workload::Pool& pool : plan_.pools()) {
-      check_time(workload, pool.boot, pool.place);
-      tally_.change_nodes({}, pool.nodes, pool.slots_per_node(), pool.price);
+    for (const Workload::NodeFault& fault : workload.node_faults) {
+      check_time(workload, fault.at, fault.place);
+      check_time(workload, fault.away, fault.place);
     }
+    for (const Workload::Pool& pool : plan_.pools()) check_time(workload, pool.boot, pool.place);
   }
 
   Summary run() {
-    for (std::uint32_t first = 0; const Workload::Pool& pool : plan_.pools()) {
-      for (std::uint32_t i = 0; options_.on_node && i < pool.nodes; ++i) {
-        options_.on_node({.pool = pool.name,
-                          .name = fleet_.name(NodeId{first++}),
-                          .slots = pool.slots_per_node(),
-                          .price = pool.price});
-      }
-    }
-    for (Instant next = next_instant(); next != Instant::max();) {
+    fleet_.announce_nodes();
+    for (Instant next = unfinished_jobs_ == 0 ? Instant::max() : Instant{}; next != Instant::max();) {
       if (next > end_of_virtual_time)
         throw std::overflow_error("the simulation runs for more than 150 years");
       now_ = next;
       apply_what_is_due();
       start_what_fits();
       next = next_instant();
-      if (next == now_) continue;  // Some task takes no time.
+      if (fleet_.needs_update() && next != now_) next = resize_pools(next);
+      if (next == now_) continue;  // Some task or boot takes no time.
       if (next != Instant::max()) findings_.observe(next, held_slots_);
       if (options_.on_instant) options_.on_instant(now_, scheduler_);
     }
@@ -101,15 +117,18 @@ class Simulation {
     summary.notes = workload_.notes;
     std::ranges::copy(steps_left_out(workload_), std::back_inserter(summary.notes));
     for (const std::string& cause : workload_.unsupported) summary.notes.push_back("left out: " + cause);
+    for (std::uint32_t pool = 0; cpu_ && pool < plan_.pools().size(); ++pool)
+      fleet_.set_cpu_shortage(PoolId{pool}, cpu_->shortage(PoolId{pool}));
+    summary.findings = fleet_.list(summary.makespan_s, tasks.waiting != 0);
     findings_.add_to(summary);
+    fleet_.explain_stuck(summary);
     return summary;
   }
 
  private:
   static constexpr std::uint64_t node_stream = 0;
   static constexpr std::uint64_t task_stream = 1;
-  // A simulated task that fails exits with this, unless its job retries on other codes only.
-  static constexpr int failure_exit_code = 1;
+  static constexpr std::uint64_t formula_stream = 2;
   static constexpr std::size_t most_placements_in_cache = 1024;
 
   /// Bit i stands for task i of a placement.
@@ -120,6 +139,8 @@ class Simulation {
     Workload::RunTime duration;
     Duration timeout;
     std::vector<const Workload::TaskFault*> faults{};
+    /// Whether every attempt takes the mean and succeeds.
+    bool all_alike = false;
   };
 
   struct alignas(64) Running {
@@ -133,16 +154,6 @@ class Simulation {
     NodeId node;
     std::uint32_t nodes;
     std::uint32_t slots;
-  };
-
-  /// Neighbouring tasks of a placement end by themselves, unless they have been stopped by then.
-  struct Ending {
-    Instant at;
-    PlacementId placement;
-    std::uint8_t first;
-    std::uint8_t count;
-    /// `lost` if the task breaks its node.
-    Outcome outcome;
   };
 
   struct DueCancel {
@@ -162,13 +173,41 @@ class Simulation {
   Instant next_instant() {
     if (unfinished_jobs_ == 0) return Instant::max();
     next_deadline_ = scheduler_.next_deadline().value_or(Instant::max());
-    return std::min({endings_.next(), next_arrival_, next_deadline_, fleet_.next_change(), cancels_.next()});
+    const Instant next =
+        std::min({endings_.next(), next_arrival_, next_deadline_, fleet_.next_change(), cancels_.next()});
+    return cpu_ ? std::min(next, cpu_->next_ending()) : next;
+  }
+
+  /// `next` is the next instant but for the sizer. Returns it with the sizer.
+  Instant resize_pools(Instant next) {
+    if (unfinished_jobs_ == 0) return next;
+    while (fleet_.update(now_)) {
+      start_what_fits();
+      next = next_instant();
+      if (unfinished_jobs_ == 0) return next;
+    }
+    if (!fleet_.sizer().in_a_circle() || is_anything_ahead())
+      return std::min(next, fleet_.sizer().next_deadline());
+    // What runs now would only be evicted in its turn.
+    for (std::uint32_t index = 0; index < running_.size(); ++index)
+      end({index, running_[index].generation}, ~TaskMask{0}, Outcome::preempted);
+    act_on_events();
+    return Instant::max();
+  }
+
+  // While tasks run, a deadline is taken for one of their timeouts, and not for the end of a back-off.
+  [[nodiscard]] bool is_anything_ahead() const {
+    return next_arrival_ != Instant::max() || cancels_.next() != Instant::max() || fleet_.faults_ahead() ||
+           (held_slots_ == 0 && next_deadline_ != Instant::max());
   }
 
   void apply_what_is_due() {
     if (endings_.next() == now_) {
       if (running_.size() > most_placements_in_cache) prefetch(endings_.foresee());
       endings_.take_next([this](const Ending& ending) { end_by_itself(ending); });
+    }
+    if (cpu_ && cpu_->next_ending() == now_) {
+      for (const Ending& ending : cpu_->take_endings(now_)) end_by_itself(ending);
     }
     if (fleet_.next_change() == now_) fleet_.apply_changes(now_);
     while (next_arrival_ == now_) submit(*plan_.next_job());
@@ -249,16 +288,27 @@ class Simulation {
     held_slots_ += std::uint64_t{count} * placement.slots;
     if (job.timeout != forever) scheduler_.started(placement.id, placement.tasks, now_);
 
-    if (job.faults.empty() && job.duration.distribution == Workload::RunTime::Distribution::constant) {
-      expect(job, job.duration.mean, {{}, placement.id, 0, count, Outcome::succeeded});
-      return;
-    }
+    const bool shares_cpu = cpu_ && cpu_->start(placement, workload_.jobs[position], now_);
+
+    if (job.all_alike)
+      return expect(job, job.duration.mean, {{}, placement.id, 0, count, Outcome::succeeded}, shares_cpu);
     const Chance of_attempt = task_chance_.branch((std::uint64_t{position} << 32) | placement.attempt);
     for (std::uint8_t task = 0; task < count; ++task) {
       Chance chance = of_attempt.branch(placement.tasks.begin + task);
-      const Duration run_time = chance.draw(job.duration);
-      expect(job, run_time, {{}, placement.id, task, 1, draw_outcome(job.faults, chance)});
+      Duration run_time = chance.draw(job.duration);
+      Outcome outcome = draw_outcome(job.faults, chance);
+      if (options_.script)
+        follow_script(running_[placement.id.index], placement.tasks.begin + task, run_time, outcome);
+      expect(job, run_time, {{}, placement.id, task, 1, outcome}, shares_cpu);
     }
+  }
+
+  // A fault that is drawn strikes a scripted attempt too.
+  void follow_script(const Running& running, TaskIndex task, Duration& run_time, Outcome& outcome) const {
+    const std::optional<ScriptedAttempt> scripted = options_.script(running.job, task, running.attempt);
+    if (!scripted) return;
+    run_time = std::clamp(scripted->run_time, Duration::zero(), longest_duration);
+    if (outcome == Outcome::succeeded && scripted->outcome != Outcome::succeeded) outcome = Outcome::failed;
   }
 
   static Outcome draw_outcome(std::span<const Workload::TaskFault* const> faults, Chance& chance) {
@@ -269,8 +319,9 @@ class Simulation {
     return Outcome::succeeded;
   }
 
-  void expect(const Behaviour& job, Duration run_time, Ending ending) {
+  void expect(const Behaviour& job, Duration run_time, Ending ending, bool shares_cpu) {
     if (run_time > job.timeout) return;  // The Scheduler will ask for it to be stopped.
+    if (shares_cpu) return cpu_->expect(ending, run_time);
     ending.at = now_ + run_time;
     endings_.add(ending);
   }
@@ -279,8 +330,7 @@ class Simulation {
     const Running& running = running_[ending.placement.index];
     const TaskMask tasks = mask_of(ending.first, ending.count) & running.unreported;
     if (running.generation != ending.placement.generation || tasks == 0) return;
-    if (ending.outcome == Outcome::lost)
-      fleet_.take_down(running.node, Workload::NodeFault::Kind::unusable, now_);
+    if (ending.outcome == Outcome::lost) fleet_.break_node(running.node, now_);
     end(ending.placement, tasks, ending.outcome);
   }
 
@@ -288,14 +338,23 @@ class Simulation {
     Running& running = running_[placement.index];
     tasks &= running.unreported;
     running.unreported &= ~tasks;
-    if (options_.on_attempt && tasks != 0) name_nodes(placement, running);
+    if (tasks == 0) return;
+    if (running.nodes != 1 && (options_.on_attempt || fleet_.scales()))
+      shares_ = scheduler_.allocation(placement);
+    if (options_.on_attempt) name_nodes(running);
+    if (cpu_) cpu_->end(placement, static_cast<std::uint32_t>(std::popcount(tasks)), now_);
 
     while (tasks != 0) {
       const auto first = static_cast<unsigned>(std::countr_zero(tasks));
       const auto count = static_cast<unsigned>(std::countr_one(tasks >> first));
       tasks &= ~mask_of(first, count);
       const IndexRange range{running.first_task + first, running.first_task + first + count};
-      const Outcome counted_as = scheduler_.report(placement, range, outcome, now_).value();
+      const Retry retry =
+          outcome == Outcome::succeeded
+              ? Retry::if_any_left
+              : retry_rule(workload_.jobs[running.job], outcome, exit_code_of(running, range.begin, outcome));
+      const Outcome counted_as = scheduler_.report(placement, range, outcome, now_, retry).value();
+      if (fleet_.scales()) tell_sizer(running, counted_as);
       held_slots_ -= std::uint64_t{count} * running.slots;
       tally_.add_attempts(running.ready, running.start, now_, running.slots, count);
       findings_.attempts_ended({.job = running.job,
@@ -309,14 +368,30 @@ class Simulation {
     }
   }
 
-  void name_nodes(PlacementId placement, const Running& running) {
+  [[nodiscard]] std::optional<int> exit_code_of(const Running& running, TaskIndex task,
+                                                Outcome outcome) const {
+    if (outcome != Outcome::failed) return outcome == Outcome::succeeded ? std::optional(0) : std::nullopt;
+    if (options_.script) {
+      const std::optional<ScriptedAttempt> scripted = options_.script(running.job, task, running.attempt);
+      if (scripted && scripted->outcome != Outcome::succeeded && scripted->exit_code)
+        return scripted->exit_code;
+    }
+    return likely_exit_code(workload_.jobs[running.job]);
+  }
+
+  void tell_sizer(const Running& running, Outcome outcome) {
+    if (running.nodes == 1) return fleet_.sizer().attempt_ended(running.node, outcome, now_);
+    for (const NodeAllocation& share : shares_) fleet_.sizer().attempt_ended(share.node, outcome, now_);
+  }
+
+  void name_nodes(const Running& running) {
     node_names_.clear();
     const auto add = [this](NodeId node, std::uint32_t slots) {
       if (!node_names_.empty()) node_names_ += '+';
       node_names_.append(fleet_.name(node)).append(":").append(fmt::format_int(slots).c_str());
     };
     if (running.nodes == 1) return add(running.node, running.slots);
-    for (const NodeAllocation& share : scheduler_.allocation(placement)) add(share.node, share.slots);
+    for (const NodeAllocation& share : shares_) add(share.node, share.slots);
   }
 
   void record(const Running& running, IndexRange tasks, Outcome outcome) const {
@@ -329,9 +404,7 @@ class Simulation {
                           .end = now_,
                           .outcome = outcome,
                           .job_position = running.job};
-    if (outcome == Outcome::succeeded) attempt.exit_code = 0;
-    if (outcome == Outcome::failed)
-      attempt.exit_code = job.retry_on.empty() ? failure_exit_code : job.retry_on.front();
+    attempt.exit_code = exit_code_of(running, tasks.begin, outcome);
     for (attempt.task = tasks.begin; attempt.task != tasks.end; ++attempt.task) options_.on_attempt(attempt);
   }
 
@@ -344,6 +417,8 @@ class Simulation {
   Tally tally_;
   Findings findings_;
   Fleet fleet_;
+  /// Null if no pool needs it.
+  std::unique_ptr<CpuSharing> cpu_;
   Chance task_chance_;
   std::size_t unfinished_jobs_;
 
@@ -357,6 +432,8 @@ class Simulation {
   std::pmr::vector<Running> running_{table_memory()};
   std::array<Placement, 256> placements_;
   std::vector<PlacementId> ending_soon_;
+  /// Of the placement that is being ended, if it has several nodes.
+  std::vector<NodeAllocation> shares_;
   std::string node_names_;
 };
 
@@ -368,12 +445,12 @@ void note_assumptions(const Workload& workload, const SimulationOptions& options
   }
   if (!workload.pools.empty() && options.slots)
     summary.notes.emplace_back("-j has no effect, since pools are given");
-  for (const Workload::Pool& pool : workload.pools) {
-    if (pool.slots_per_node() <= pool.cores) continue;
-    summary.notes.push_back(
-        fmt::format("pool {} has more slots than cores; its tasks are taken not to slow each other",
-                    in_quotes(pool.name)));
-  }
+  const auto has_family_limit = [&](const Workload::Pool& pool) {
+    return family_limit(pool, workload.core_limits).has_value();
+  };
+  if (!workload.core_limits.families.empty() && std::ranges::none_of(workload.pools, has_family_limit))
+    summary.notes.emplace_back(
+        "the limits on families have no effect, since no pool has a 'family' or 'size' of theirs");
 }
 
 }  // namespace

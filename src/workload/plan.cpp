@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "autoscale/pool_rules.hpp"
 #include "report/wording.hpp"
 #include "scheduler/job_rules.hpp"
 #include "workload/step_rules.hpp"
@@ -15,7 +16,7 @@ Resources to_resources(const Workload::Resources& resources) { return {resources
 
 PoolSpec to_pool_spec(const Workload::Pool& pool) {
   return {.name = pool.name,
-          .nodes = pool.nodes,
+
           .cores = pool.cores,
           .sockets = pool.sockets,
           .slots = pool.slots_per_node(),
@@ -68,11 +69,12 @@ void check_workload_job(const Workload::Job& job) {
 
 }  // namespace
 
-Plan::Plan(const Workload& workload, const Workload::Pool& default_pool, Policy policy)
+Plan::Plan(const Workload& workload, const Workload::Pool& default_pool, Policy policy, Nodes nodes)
     : workload_(workload),
       graph_(workload),
       pools_(workload.pools),
-      scheduler_({.policy = policy, .active_jobs = workload.active_jobs}),
+      scheduler_(
+          {.policy = policy, .active_jobs = workload.active_jobs, .node_deadlines = nodes == Nodes::none}),
       ids_(workload.jobs.size()) {
   if (pools_.empty()) {
     pools_.push_back(default_pool);
@@ -80,7 +82,7 @@ Plan::Plan(const Workload& workload, const Workload::Pool& default_pool, Policy 
   }
   // Submitting to a twin finds what the real one would refuse later, with no second copy of its rules.
   Scheduler probe;
-  add_pools_and_quotas(probe);
+  add_pools_and_quotas(probe, nodes);
   check_jobs(probe);
   check_steps(workload);
   positions_.reserve(workload.jobs.size());
@@ -116,7 +118,9 @@ JobId Plan::submit(JobPosition position, Instant now, JobOptions options) {
   return id;
 }
 
-void Plan::add_pools_and_quotas(Scheduler& probe) {
+void Plan::add_pools_and_quotas(Scheduler& probe, Nodes nodes) {
+  check_core_limits(workload_.core_limits);
+  const std::vector<Census> at_start = starting_nodes(pools_, workload_.core_limits);
   std::set<std::string_view> names;
   std::vector<std::string_view> resources;
   for (const Workload::Pool& pool : pools_) {
@@ -125,9 +129,12 @@ void Plan::add_pools_and_quotas(Scheduler& probe) {
         throw InvalidRequest("duplicate pool name " + in_quotes(pool.name));
       if (pool.slots == 0U)
         throw InvalidRequest("pool " + in_quotes(pool.name) + ": a node needs at least 1 slot");
+      check_sizing(pool);
       PoolSpec spec = to_pool_spec(pool);
+      spec.nodes =
+          nodes == Nodes::none ? 0 : at_start[static_cast<std::size_t>(&pool - pools_.data())].held();
       scheduler_.add_pool(spec);
-      spec.nodes = 1;
+      spec.nodes = std::min(most_nodes_of(pool), 1U);
       probe.add_pool(spec);
     });
     for (const auto& [name, count] : pool.resources) resources.emplace_back(name);
@@ -168,11 +175,24 @@ void Plan::check_jobs(Scheduler& probe) const {
         check_after_each(job.name, job.tasks, workload_.jobs[other].name, workload_.jobs[other].tasks);
       }
       if (!probed.insert(&job).second) return;
-      const Request request = to_request(job.request);
-      scheduler_.check_fits_now(job.name, request);
-      probe.submit({.name = job.name, .quota = job.quota}, {.request = request}, {});
+      check_fits_at_largest(job, probe);
+      probe.submit({.name = job.name, .quota = job.quota}, {.request = to_request(job.request)}, {});
     });
   }
+}
+
+// The probe is given every node that the pools can have only if that is needed, since they may be many.
+void Plan::check_fits_at_largest(const Workload::Job& job, Scheduler& probe) const {
+  const Request request = to_request(job.request);
+  bool at_largest = true;
+  for (std::uint32_t pool = 0; pool < pools_.size(); ++pool)
+    at_largest = at_largest && scheduler_.status(PoolId{pool}).nodes == most_nodes_of(pools_[pool]);
+  if (at_largest) return scheduler_.check_fits_now(job.name, request);
+  if (request.span || job.request.unit == Workload::Request::Unit::nodes) {
+    for (std::uint32_t pool = 0; pool < pools_.size(); ++pool)
+      probe.add_nodes(PoolId{pool}, most_nodes_of(pools_[pool]) - probe.status(PoolId{pool}).nodes);
+  }
+  probe.check_fits_now(job.name, request);
 }
 
 std::vector<JobId> Plan::ids_of(std::span<const JobPosition> jobs) const {

@@ -11,15 +11,19 @@ namespace drover::detail {
 
 class Plan {
  public:
+  /// Which nodes the Scheduler has at first. With `none` they all join later, and may have deadlines.
+  enum class Nodes : std::uint8_t { starting, none };
+
   /// `default_pool` is used if the workload has none. Throws InvalidRequest with the place and the cause.
   /// `workload` must outlive the plan.
-  Plan(const Workload& workload, const Workload::Pool& default_pool, Policy policy);
+  Plan(const Workload& workload, const Workload::Pool& default_pool, Policy policy,
+       Nodes nodes = Nodes::starting);
 
   [[nodiscard]] const Workload& workload() const { return workload_; }
   [[nodiscard]] const JobGraph& graph() const { return graph_; }
   [[nodiscard]] Scheduler& scheduler() { return scheduler_; }
   [[nodiscard]] const Scheduler& scheduler() const { return scheduler_; }
-  /// By PoolId. Their nodes have consecutive ids, pool after pool.
+  /// By PoolId. The nodes that they start with have consecutive ids, pool after pool.
   [[nodiscard]] std::span<const Workload::Pool> pools() const { return pools_; }
   /// Refuses an unknown name, as written at `place`.
   [[nodiscard]] PoolId find_pool(std::string_view name, Workload::Place place) const;
@@ -38,8 +42,9 @@ class Plan {
   [[nodiscard]] JobPosition position_of(JobId job) const { return positions_[static_cast<std::size_t>(job)]; }
 
  private:
-  void add_pools_and_quotas(Scheduler& probe);
+  void add_pools_and_quotas(Scheduler& probe, Nodes nodes);
   void check_jobs(Scheduler& probe) const;
+  void check_fits_at_largest(const Workload::Job& job, Scheduler& probe) const;
   [[nodiscard]] std::vector<JobId> ids_of(std::span<const JobPosition> jobs) const;
 
   const Workload& workload_;

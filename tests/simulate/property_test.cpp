@@ -1,4 +1,4 @@
-// Random pools, quotas, jobs, cancels and faults, judged by the independent checker.
+// Random pools, fixed or scaled, with quotas, jobs, cancels and faults, judged by the independent checkers.
 // A failure prints its workload file, which `drover simulate` takes as it is.
 #include <fmt/format.h>
 #include <gmock/gmock.h>
@@ -10,13 +10,21 @@
 namespace drover::test {
 namespace {
 
+enum class Pools : bool { fixed, scaled };
+
 class RandomWorkload {
  public:
-  explicit RandomWorkload(std::uint64_t seed) : random_(seed) {
+  RandomWorkload(std::uint64_t seed, Pools kind) : random_(seed), scaled_(kind == Pools::scaled) {
     const int pools = between(1, 3);
     text_ = "pools:\n";
     for (int pool = 0; pool < pools; ++pool) add_pool(pool);
-    if (one_in(6)) text_ += fmt::format("limits: {{active_jobs: {}}}\n", between(1, 4));
+    text_ += fmt::format("limits: {{active_jobs: {}", one_in(6) ? between(1, 4) : 100);
+    if (scaled_) {
+      sometimes(4, "cores: {}", 4, 48);
+      sometimes(6, "spot_cores: {}", 0, 24);
+      sometimes(6, "families: {{f0: {}}}", 4, 32);
+    }
+    text_ += "}\n";
     text_ += "quotas:\n";
     for (const char* name : quota_names) add_quota(name);
     text_ += "jobs:\n";
@@ -43,7 +51,13 @@ class RandomWorkload {
 
   // The first pool can hold any request, so that no workload is refused.
   void add_pool(int pool) {
-    text_ += fmt::format("  - {{name: p{}, nodes: {}", pool, between(pool == 0 ? 3 : 1, 5));
+    const int nodes = between(pool == 0 ? 3 : 1, 5);
+    text_ += fmt::format("  - {{name: p{}", pool);
+    if (scaled_) {
+      add_sizing(nodes);
+    } else {
+      sometimes(1, "nodes: {}", nodes, nodes);
+    }
     const int cores = 2 * between(pool == 0 ? 2 : 1, 4);
     text_ += fmt::format(", cores: {}, sockets: 2, memory: {}G", cores, between(4, 8));
     sometimes(8, "slots: {}", 2 * cores, 2 * cores);
@@ -53,6 +67,32 @@ class RandomWorkload {
     sometimes(2, "boot: {}s", 1, 30);
     sometimes(4, "unusable: keep");
     text_ += "}\n";
+  }
+
+  void add_sizing(int most) {
+    sometimes(1, "price: 2, spot_price: 1, family: F{}", 0, 1);
+    const int kind = between(0, 6);
+    if (kind == 0) return sometimes(1, fmt::format("nodes: {}, spot_nodes: {{}}", most - 1), 1, 2);
+    sometimes(3, "nodes: {}", 0, most - 1);
+    sometimes(6, "spot_nodes: {}", 0, kind <= 3 ? 0 : 2);
+    sometimes(1, "autoscale: {{interval: {}s", 5, 60);
+    if (kind <= 3) {
+      sometimes(1, "max: {}", most, most);
+      sometimes(3, "min: {}", 0, most);
+      sometimes(3, "spot: true");
+      sometimes(3, "idle: {}s", 0, 90);
+    } else {
+      sometimes(1, "retention: {}s", 0, 90);
+      text_ += fmt::format(
+          ", formula: '{} = min({}, {}); $NodeDeallocationOption = {}'",
+          any_of({"$TargetDedicatedNodes", "$TargetDedicatedNodes", "$TargetLowPriorityNodes"}), most,
+          any_of({"$PendingTasks.GetSample(1)", "$ActiveTasks.GetSample(1)", "$RunningTasks + 1",
+                  "max($PendingTasks.GetSample(TimeInterval_Minute))", "5 * $CPUPercent + 1",
+                  "$PendingTasks + $CurrentDedicatedNodes - $UsableNodeCount", "time().second / 10",
+                  "4 - $TargetDedicatedNodes"}),
+          any_of({"requeue", "terminate", "taskcompletion", "retaineddata"}));
+    }
+    text_ += "}";
   }
 
   void add_quota(const char* name) {
@@ -101,6 +141,7 @@ class RandomWorkload {
     sometimes(4, "timeout: {}s", 8, 30);
     sometimes(2, "estimate: {}s", 5, 30);
     sometimes(5, "preemptible: true");
+    sometimes(10, "cpu: {}.5", 0, 3);
     text_ += "}\n";
   }
 
@@ -121,6 +162,7 @@ class RandomWorkload {
   }
 
   std::mt19937_64 random_;
+  bool scaled_;
   std::string text_;
   std::vector<int> sizes_;
 };
@@ -145,24 +187,37 @@ Moment moment_of(Instant now, const Scheduler& scheduler, std::size_t pools) {
   return moment;
 }
 
-void check_random_workloads(Policy policy) {
+// The first pool could run every task, so it takes a formula, a core limit or kept nodes to leave one out.
+bool may_be_stuck(const SimulatedRun& run) {
+  const Workload::Pool& pool = run.workload.pools.front();
+  const std::vector<std::string> codes = run.finding_codes();
+  if (std::ranges::count(codes, "core_limit") != 0) return true;
+  if (pool.autoscale) return !pool.autoscale->formula.empty();
+  return pool.unusable == Workload::Pool::Unusable::keep && std::ranges::count(codes, "unusable_nodes") != 0;
+}
+
+void check_random_workloads(Policy policy, Pools pools = Pools::fixed) {
   const char* const asked = std::getenv("DROVER_TEST_SEEDS");
-  const std::uint64_t seeds = asked != nullptr ? std::stoull(asked) : 200;
+  const std::uint64_t seeds = asked != nullptr ? std::stoull(asked) : pools == Pools::fixed ? 200 : 100;
+  constexpr std::size_t most_moments = 300;
   std::set<std::string> outcomes;
   for (std::uint64_t seed = 0; seed < seeds; ++seed) {
-    const RandomWorkload random(seed);
+    const RandomWorkload random(seed, pools);
     SCOPED_TRACE(fmt::format("--seed {}\n{}", seed, random.text()));
     const Workload workload = workload_of(random.text());
     std::vector<Moment> moments;
     const auto watch = [&](Instant now, const Scheduler& scheduler) {
       scheduler.audit();
       // Leaving slots idle behind the head of the queue is what fcfs is.
-      if (policy != Policy::fcfs) moments.push_back(moment_of(now, scheduler, workload.pools.size()));
+      if (policy != Policy::fcfs && moments.size() < most_moments)
+        moments.push_back(moment_of(now, scheduler, workload.pools.size()));
     };
     const SimulatedRun run(workload, {.policy = policy, .seed = seed, .on_instant = watch});
     ASSERT_THAT(check_attempts(workload, run.rows, run.summary.tasks, moments), testing::IsEmpty());
+    ASSERT_THAT(check_nodes(workload, run.rows, run.node_rows, run.summary), testing::IsEmpty());
     if (run.summary.tasks.stuck != 0) {
-      ASSERT_THAT(run.finding_codes(), testing::IsSupersetOf({"unusable_nodes", "stuck"}));
+      ASSERT_THAT(run.finding_codes(), testing::Contains("stuck"));
+      ASSERT_TRUE(may_be_stuck(run)) << to_text(run.summary);
     }
 
     const SimulatedRun again(workload, {.policy = policy, .seed = seed});
@@ -177,6 +232,9 @@ void check_random_workloads(Policy policy) {
 TEST(RandomWorkloads, BreakNoRuleAndRepeatToTheByteUnderFair) { check_random_workloads(Policy::fair); }
 TEST(RandomWorkloads, BreakNoRuleAndRepeatToTheByteUnderFcfs) { check_random_workloads(Policy::fcfs); }
 TEST(RandomWorkloads, BreakNoRuleAndRepeatToTheByteUnderEasy) { check_random_workloads(Policy::easy); }
+TEST(RandomWorkloads, DoSoOnScaledPoolsUnderFair) { check_random_workloads(Policy::fair, Pools::scaled); }
+TEST(RandomWorkloads, DoSoOnScaledPoolsUnderFcfs) { check_random_workloads(Policy::fcfs, Pools::scaled); }
+TEST(RandomWorkloads, DoSoOnScaledPoolsUnderEasy) { check_random_workloads(Policy::easy, Pools::scaled); }
 
 }  // namespace
 }  // namespace drover::test

@@ -5,6 +5,7 @@
 
 #include "report/attempts_csv.hpp"
 #include "support/attempt_checker.hpp"
+#include "support/node_checker.hpp"
 #include "support/workload_text.hpp"
 
 namespace drover::test {
@@ -15,6 +16,7 @@ struct SimulatedRun {
 
   explicit SimulatedRun(Workload given, SimulationOptions options = {}) : workload(std::move(given)) {
     options.on_attempt = [this](const AttemptRecord& attempt) { detail::append_csv_row(csv, attempt); };
+    options.on_node = [this](const NodeEvent& event) { node_rows.emplace_back(event); };
     summary = simulate(workload, options);
     rows = parse_attempt_rows(csv);
   }
@@ -23,6 +25,21 @@ struct SimulatedRun {
     std::vector<std::string> codes;
     for (const Finding& finding : summary.findings) codes.push_back(finding.code);
     return codes;
+  }
+
+  [[nodiscard]] std::string message_of(std::string_view code) const {
+    const auto finding = std::ranges::find(summary.findings, code, &Finding::code);
+    return finding == summary.findings.end() ? "there is no such finding" : finding->message;
+  }
+
+  /// Those that have joined and not left, once all that happens at `time` has.
+  [[nodiscard]] int nodes_at(Duration time) const {
+    int nodes = 0;
+    for (const NodeRow& row : node_rows) {
+      if (row.at <= time && row.kind == NodeEvent::Kind::joined) ++nodes;
+      if (row.at <= time && row.kind == NodeEvent::Kind::left) --nodes;
+    }
+    return nodes;
   }
 
   [[nodiscard]] std::vector<std::string> outcomes() const {
@@ -41,6 +58,7 @@ struct SimulatedRun {
   std::string csv{detail::attempts_csv_header};
   Summary summary;
   std::vector<AttemptRow> rows;
+  std::vector<NodeRow> node_rows;
 };
 
 }  // namespace drover::test

@@ -1,0 +1,320 @@
+#include "report/pool_findings.hpp"
+
+#include <fmt/format.h>
+
+#include "autoscale/pool_rules.hpp"
+#include "report/tally.hpp"
+#include "report/wording.hpp"
+
+namespace drover::detail {
+namespace {
+
+// Some booting is the price of any pool that scales, and some waiting that of any shared core.
+constexpr double least_share_lost_to_booting = 0.2;
+constexpr double least_share_lost_to_cpu = 0.1;
+
+std::string readable_instant(Instant time) { return readable_seconds(to_seconds(time.time_since_epoch())); }
+
+}  // namespace
+
+/// Words the findings of one pool.
+class PoolFindings::Wording {
+ public:
+  Wording(const PoolFindings& all, std::size_t pool, double makespan_s, bool stuck, std::vector<Finding>& out)
+      : all_(all),
+        spec_(all.specs_[pool]),
+        pool_(all.pools_[pool]),
+        name_(in_quotes(spec_.name)),
+        makespan_s_(makespan_s),
+        stuck_(stuck),
+        out_(out) {}
+
+  void add_all() const {
+    for (const Market market : markets) add_core_limit(market);
+    add_boot_bound();
+    add_unusable_nodes();
+    add_formula_error();
+    add_tasks_evicted();
+    add_cpu_bound();
+  }
+
+ private:
+  /// Visits each trouble with how long it lasted within the run. That of a stuck run's end is never left out.
+  template <class Visit>
+  void for_each_trouble(Visit visit) const {
+    const auto within_run = [this](Instant time) {
+      return std::clamp(to_seconds(time - all_.zero_), 0.0, makespan_s_);
+    };
+    for (std::size_t index = 0; index < pool_.spells.size(); ++index) {
+      const bool last = index + 1 == pool_.spells.size();
+      const double seconds = (last ? makespan_s_ : within_run(pool_.spells[index + 1].from)) -
+                             within_run(pool_.spells[index].from);
+      if (seconds > 0 || (last && stuck_)) visit(pool_.spells[index].trouble, seconds);
+    }
+  }
+
+  [[nodiscard]] std::string share_of_run(double seconds) const {
+    const double percent = 100 * seconds / makespan_s_;
+    return percent < 1 ? "under 1% of the run" : fmt::format("{:.0f}% of the run", percent);
+  }
+
+  [[nodiscard]] std::string limit_advice(CoreLimit limit) const {
+    const Workload::CoreLimits& limits = all_.limits_;
+    const auto advice = [&](std::uint64_t cores, std::string_view of, std::string_view key) {
+      return fmt::format("the limit is {} of {}, and each node has {}. Raise '{}' in 'limits'",
+                         counted(cores, "core"), of, readable_count(spec_.cores), key);
+    };
+    if (limit == CoreLimit::spot_cores) return advice(limits.spot_cores, "spot nodes", "spot_cores");
+    if (limit == CoreLimit::cores) return advice(limits.cores, "dedicated nodes", "cores");
+    return advice(family_limit(spec_, limits).value_or(0), "the VM family " + in_quotes(spec_.family),
+                  "families");
+  }
+
+  void add_core_limit(Market market) const {
+    const auto kind = static_cast<std::size_t>(market);
+    std::optional<Trouble> worst;
+    double limited_s = 0;
+    double cost_s = 0;
+    for_each_trouble([&](const Trouble& trouble, double seconds) {
+      const std::uint32_t wanted = trouble.wanted.at(kind);
+      if (wanted == 0) return;
+      const std::uint32_t missing = wanted - trouble.obtained.at(kind);
+      limited_s += seconds;
+      cost_s += seconds * missing / (trouble.held + missing);
+      if (!worst || missing > worst->wanted.at(kind) - worst->obtained.at(kind)) worst = trouble;
+    });
+    if (!worst) return;
+    out_.push_back(
+        {"core_limit",
+         fmt::format("Pool {} wanted {} and obtained {}{}: {}, which stands for your account's quota.", name_,
+                     counted(worst->wanted.at(kind), market == Market::spot ? "spot node" : "node"),
+                     readable_count(worst->obtained.at(kind)),
+                     limited_s > 0 ? ", and was short of nodes for " + share_of_run(limited_s) : "",
+                     limit_advice(worst->limit.at(kind))),
+         cost_s});
+  }
+
+  void add_boot_bound() const {
+    double waited_s = 0;
+    double cost_s = 0;
+    std::uint32_t most = 0;
+    for_each_trouble([&](const Trouble& trouble, double seconds) {
+      if (trouble.booting == 0) return;
+      waited_s += seconds;
+      cost_s += seconds * trouble.booting / trouble.held;
+      most = std::max(most, trouble.booting);
+    });
+    if (cost_s <= least_share_lost_to_booting * makespan_s_) return;
+    const std::string_view remedy = has_built_in_scaler(spec_)
+                                        ? "keep nodes ready with autoscale's 'min' or 'idle'"
+                                    : has_formula(spec_) ? "have the formula keep some nodes ready"
+                                                         : "use nodes that are quicker to get";
+    out_.push_back(
+        {"boot_bound",
+         fmt::format("For {} ({}), tasks waited while up to {} of pool {} had yet to join. {}{}.",
+                     share_of_run(waited_s), readable_seconds(waited_s), counted(most, "node"), name_,
+                     spec_.boot > Duration::zero()
+                         ? fmt::format("Shorten 'boot' ({}), or ", readable_seconds(to_seconds(spec_.boot)))
+                         : "If you can, ",
+                     remedy),
+         cost_s});
+  }
+
+  void add_unusable_nodes() const {
+    if (pool_.broken == 0) return;
+    double idle_node_s = 0;
+    double cost_s = 0;
+    for_each_trouble([&](const Trouble& trouble, double seconds) {
+      idle_node_s += seconds * trouble.unusable;
+      if (trouble.unusable != 0) cost_s += seconds * trouble.unusable / trouble.held;
+    });
+    std::string message =
+        fmt::format("{} became unusable in pool {}, the first at {}. ", counted(pool_.broken, "node"), name_,
+                    readable_instant(pool_.first_broken));
+    if (keeps_unusable_nodes(spec_)) {
+      message +=
+          fmt::format("The pool keeps such nodes, which has cost {:.2f} node-hours", idle_node_s / 3600);
+      if (const std::uint32_t left = pool_.census.sum(&NodeCounts::unusable); left != 0) {
+        message += fmt::format("; in the end they were {} of its {}", readable_count(left),
+                               readable_count(pool_.census.held()));
+      }
+      message += has_formula(spec_) ? ". Have the formula add them to its target, as the current nodes less "
+                                      "$UsableNodeCount, or set 'unusable: replace'."
+                                    : ". Set 'unusable: replace'.";
+    } else {
+      message +=
+          "They were replaced, and the work of their running tasks was lost. Look for what breaks them, "
+          "such as a disk that fills.";
+    }
+    out_.push_back({"unusable_nodes", std::move(message), cost_s});
+  }
+
+  void add_formula_error() const {
+    const FormulaErrors& errors = pool_.errors;
+    if (!errors.told) return;
+    const bool always = errors.failures == errors.evaluations;
+    const double waited_s =
+        errors.waited_s + (errors.last_kept_tasks_waiting
+                               ? std::max(0.0, makespan_s_ - to_seconds(errors.last_at - all_.zero_))
+                               : 0);
+    std::string advice = errors.told->hint;
+    if (errors.told->kind == FormulaError::Kind::insufficient_samples)
+      advice = "a new pool has no samples, so test GetSamplePercent before GetSample";
+    out_.push_back(
+        {"formula_error",
+         fmt::format(
+             "The formula of pool {} failed in {}, and the pool then kept its size{}. At {}: {}{}{}.", name_,
+             always ? "every evaluation"
+                    : fmt::format("{} of {}", readable_count(errors.failures),
+                                  counted(errors.evaluations, "evaluation")),
+             waited_s > 0 && !stuck_ ? " for " + readable_seconds(waited_s) + " while tasks waited" : "",
+             readable_instant(errors.told_at), printable(errors.told->text()), advice.empty() ? "" : "; ",
+             printable(advice)),
+         std::min(waited_s, makespan_s_)});
+  }
+
+  void add_tasks_evicted() const {
+    if (pool_.evicted == 0) return;
+    out_.push_back(
+        {"tasks_evicted",
+         fmt::format(
+             "The formula of pool {} removed {} with tasks running, the first at {}, and those tasks {}. "
+             "Set $NodeDeallocationOption = taskcompletion, and size by $PendingTasks, which counts "
+             "running tasks too.",
+             name_, counted(pool_.evicted, "node"), readable_instant(pool_.first_evicted),
+             pool_.evicted_by == Deallocation::terminate ? "were cancelled" : "had to start again")});
+  }
+
+  void add_cpu_bound() const {
+    const CpuShortage& cpu = pool_.cpu;
+    if (cpu.waited_slot_s <= least_share_lost_to_cpu * cpu.held_slot_s) return;
+    const double share = cpu.waited_slot_s / cpu.held_slot_s;
+    out_.push_back(
+        {"cpu_bound",
+         fmt::format(
+             "Tasks in pool {} took {:.1f} times as long as they would with all the CPU they want: a node "
+             "has {} on {}{}. More slots won't help. Use more nodes or more 'cores'; if the tasks mostly "
+             "wait, say so with 'cpu'.",
+             name_, 1 / std::max(1 - share, 1e-9), counted(spec_.slots_per_node(), "slot"),
+             counted(spec_.cores, "core"),
+             cpu.most_cores_wanted > 0
+                 ? fmt::format(", and its tasks wanted up to {:.4g}", cpu.most_cores_wanted)
+                 : ""),
+         share * makespan_s_});
+  }
+
+  const PoolFindings& all_;
+  const Workload::Pool& spec_;
+  const Pool& pool_;
+  std::string name_;
+  double makespan_s_;
+  bool stuck_;
+  std::vector<Finding>& out_;
+};
+
+PoolFindings::PoolFindings(std::span<const Workload::Pool> pools, const Workload::CoreLimits& limits,
+                           Instant zero)
+    : specs_(pools), limits_(limits), zero_(zero), pools_(pools.size()) {}
+
+void PoolFindings::pool_changed(PoolId pool, const Census& census, Instant now) {
+  Trouble trouble{.unusable = census.sum(&NodeCounts::unusable)};
+  for (const Market market : markets) {
+    const NodeCounts& counts = census[market];
+    if (counts.limit == CoreLimit::none) continue;
+    const auto kind = static_cast<std::size_t>(market);
+    trouble.wanted.at(kind) = counts.wanted;
+    trouble.obtained.at(kind) = counts.held();
+    trouble.limit.at(kind) = counts.limit;
+  }
+  if (census.tasks_wait)
+    trouble.booting = census.sum(&NodeCounts::pending) - census.sum(&NodeCounts::preempted);
+  if (trouble != Trouble{}) trouble.held = census.held();
+
+  Pool& watched = pools_[static_cast<std::size_t>(pool)];
+  watched.census = census;
+  std::vector<Spell>& spells = watched.spells;
+  if (!spells.empty() && spells.back().from == now) spells.pop_back();
+  if (trouble != (spells.empty() ? Trouble{} : spells.back().trouble)) spells.push_back({now, trouble});
+}
+
+void PoolFindings::node_broke(PoolId pool, Instant now) {
+  Pool& watched = pools_[static_cast<std::size_t>(pool)];
+  if (watched.broken++ == 0) watched.first_broken = now;
+}
+
+void PoolFindings::formula_evaluated(PoolId pool, const FormulaDecision& decision, TaskCount waiting,
+                                     Instant now) {
+  const auto index = static_cast<std::size_t>(pool);
+  FormulaErrors& errors = pools_[index].errors;
+  if (errors.evaluations != 0) {
+    // The sizer leaves out evaluations that could only repeat the last.
+    const std::int64_t intervals = (now - errors.last_at) / evaluation_interval(*specs_[index].autoscale);
+    const auto left_out = static_cast<std::uint64_t>(std::max<std::int64_t>(intervals - 1, 0));
+    errors.evaluations += left_out;
+    if (errors.last_failed) errors.failures += left_out;
+    if (errors.last_kept_tasks_waiting) errors.waited_s += to_seconds(now - errors.last_at);
+  }
+  ++errors.evaluations;
+  errors.last_at = now;
+  errors.last_failed = decision.error.has_value();
+  errors.last_kept_tasks_waiting = decision.error && waiting != 0;
+  if (!decision.error) return;
+  ++errors.failures;
+
+  // Any new pool lacks samples. That is worth telling only if tasks wait, and no other error is.
+  const auto lacks_samples = [](const FormulaError& error) {
+    return error.kind == FormulaError::Kind::insufficient_samples;
+  };
+  const bool worth_telling = lacks_samples(*decision.error) ? waiting != 0 && !errors.told
+                                                            : !errors.told || lacks_samples(*errors.told);
+  if (!worth_telling) return;
+  errors.told = decision.error;
+  errors.told_at = now;
+}
+
+void PoolFindings::nodes_evicted(PoolId pool, std::uint32_t nodes, Deallocation option, Instant now) {
+  Pool& watched = pools_[static_cast<std::size_t>(pool)];
+  if (watched.evicted == 0) {
+    watched.first_evicted = now;
+    watched.evicted_by = option;
+  }
+  watched.evicted += nodes;
+  watched.last_evicted = now;
+}
+
+void PoolFindings::set_cpu_shortage(PoolId pool, const CpuShortage& shortage) {
+  pools_[static_cast<std::size_t>(pool)].cpu = shortage;
+}
+
+std::vector<Finding> PoolFindings::list(double makespan_s, bool stuck) const {
+  std::vector<Finding> findings;
+  for (std::size_t pool = 0; pool < pools_.size(); ++pool)
+    Wording(*this, pool, makespan_s, stuck, findings).add_all();
+  return findings;
+}
+
+void PoolFindings::explain_stuck(Summary& summary) const {
+  const auto stuck = std::ranges::find(summary.findings, "stuck", &Finding::code);
+  if (stuck == summary.findings.end()) return;
+  for (std::size_t index = 0; index < pools_.size(); ++index) {
+    const Pool& pool = pools_[index];
+    const std::string name = in_quotes(specs_[index].name);
+    const Census& census = pool.census;
+    if (census.dedicated.limit != CoreLimit::none || census.spot.limit != CoreLimit::none) {
+      stuck->message +=
+          fmt::format(" A core limit keeps pool {} at {}.", name, counted(census.held(), "node"));
+    } else if (pool.errors.last_failed) {
+      stuck->message += fmt::format(" The formula of pool {} keeps failing.", name);
+    } else if (pool.evicted != 0 && pool.last_evicted == pool.errors.last_at) {
+      stuck->message +=
+          fmt::format(" The formula of pool {} removes its nodes before their tasks can end.", name);
+    } else if (has_formula(specs_[index])) {
+      const std::uint32_t unusable = census.sum(&NodeCounts::unusable);
+      stuck->message += fmt::format(" The formula of pool {} asks for {}{}, and waiting will not help.", name,
+                                    counted(census.sum(&NodeCounts::wanted), "node"),
+                                    unusable != 0 ? ", counting " + counted(unusable, "unusable one") : "");
+    }
+  }
+}
+
+}  // namespace drover::detail
