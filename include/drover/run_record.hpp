@@ -150,6 +150,8 @@ class RunRecord {
 
   [[nodiscard]] RunStatus status() const;
   [[nodiscard]] Workload workload() const;
+  /// What the run was last given for an option such as "policy". None if it was left at its default.
+  [[nodiscard]] std::optional<std::string> setting(std::string_view name) const;
   [[nodiscard]] RecordPage<RecordedJob> jobs(const JobQuery& query = {}) const;
   [[nodiscard]] RecordedJob job(std::string_view name) const;
   [[nodiscard]] RecordPage<RecordedTask> tasks(const TaskFilter& filter = {}) const;

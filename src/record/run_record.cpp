@@ -116,6 +116,11 @@ Workload RunRecord::workload() const {
   return detail::read_stored_workload(reader_->database);
 }
 
+std::optional<std::string> RunRecord::setting(std::string_view name) const {
+  Statement row = reader_->database.prepare("SELECT value FROM settings WHERE name = ?");
+  return row.with(name).step() ? std::optional<std::string>(row.bytes(0)) : std::nullopt;
+}
+
 RecordPage<RecordedJob> RunRecord::jobs(const JobQuery& query) const {
   const bool live = reader_->folder.has_driver();
   Statement row = reader_->database.prepare(fmt::format(

@@ -13,6 +13,7 @@ target_sources(drover_batch PRIVATE
   pool_findings.cpp
   series.cpp
   summary.cpp
+  table.cpp
   tally.cpp
   wording.cpp
 )

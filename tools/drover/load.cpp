@@ -97,7 +97,7 @@ void declare_work(Flags& flags, detail::LoadOptions& options) {
       "--quotas", "N",
       [&options](const std::string& text) {
         for (std::uint64_t left = detail::parse_count(text, most_quotas); left != 0; --left) {
-          options.quotas.push_back({.name = "q" + std::to_string(options.quotas.size())});
+          options.quotas.push_back({.name = std::string("q") + std::to_string(options.quotas.size())});
         }
       },
       "Adds N quotas of equal weight, without limits");

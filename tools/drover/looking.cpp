@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "formats/units.hpp"
+#include "report/table.hpp"
 #include "report/wording.hpp"
 
 namespace drover::command {
@@ -42,24 +43,7 @@ void mention_next_page(std::uint64_t next_offset) {
   fmt::print(stderr, "drover: there are more; use --offset {}, or --limit all\n", next_offset);
 }
 
-void print_table(std::vector<TableRow> rows) {
-  std::vector<std::size_t> widths(rows.front().size());
-  for (TableRow& row : rows) {
-    for (std::size_t column = 0; column < row.size(); ++column) {
-      row[column] = detail::printable(row[column]);
-      widths[column] = std::max(widths[column], row[column].size());
-    }
-  }
-  std::string text;
-  for (TableRow& row : rows) {
-    while (row.size() > 1 && row.back().empty()) row.pop_back();
-    for (std::size_t column = 0; column + 1 < row.size(); ++column) {
-      text.append(row[column]).append(widths[column] - row[column].size() + 2, ' ');
-    }
-    text.append(row.back()) += '\n';
-  }
-  print(text);
-}
+void print_table(std::vector<TableRow> rows) { print(detail::table_text(std::move(rows))); }
 
 void print_json_list(const std::vector<std::string>& items) {
   print(items.empty() ? "[]\n" : fmt::format("[\n  {}\n]\n", fmt::join(items, ",\n  ")));

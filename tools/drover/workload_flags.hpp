@@ -5,6 +5,7 @@
 
 #include "flags.hpp"
 #include "formats/units.hpp"
+#include "workload/policy_names.hpp"
 
 namespace drover::command {
 
@@ -21,7 +22,7 @@ struct WorkloadFlags {
     flags.option("-j,--slots", "N", slots, parse_slots,
                  "Slots of the default pool, used when no file gives one. Default: one for each CPU");
     flags.choice(
-        "--policy", {"fair", "fcfs", "easy"},
+        "--policy", {detail::policy_names.begin(), detail::policy_names.end()},
         [this](std::size_t index) {
           policy = static_cast<Policy>(index);
           policy_given = true;
