@@ -19,9 +19,24 @@ enum class OutputOrder : std::uint8_t {
   live,
 };
 
+enum class NodeSource : std::uint8_t {
+  /// All nodes lie on this machine.
+  local,
+  /// The hosts of the Slurm allocation that this process is in, or else a Slurm job for each node.
+  slurm,
+  /// Whatever `RunSettings::launcher` reaches.
+  launcher,
+};
+
+/// If they differ, the built-in scaler moves between them.
+struct NodeRange {
+  std::uint32_t min = 1;
+  std::uint32_t max = 1;
+};
+
 /// What the record keeps. On `resume`, a setting that is not given stays as it was.
 struct RunSettings {
-  /// Of the default pool. Default: the CPUs that this process may use.
+  /// On a node of the default pool. Default: the CPUs that Drover may use there.
   std::optional<std::uint32_t> slots{};
   /// Default: fair.
   std::optional<Policy> policy{};
@@ -31,6 +46,23 @@ struct RunSettings {
   std::optional<Duration> kill_after{};
   /// Default: grouped.
   std::optional<OutputOrder> order{};
+
+  /// Default: `launcher` if there is one, and otherwise local. The rest are for nodes on other machines.
+  std::optional<NodeSource> on{};
+  /// Of the default pool. Default: one for each host of the allocation or of `hosts`, and otherwise one.
+  std::optional<NodeRange> nodes{};
+  /// Each is one word, such as "--partition=short", or "POOL:--partition=gpu" for one pool. On `resume` they
+  /// go after those that the run has.
+  std::vector<std::string> srun_options{};
+  /// A line of shell, such as "ssh {host}", that runs the words put after it and carries their input and
+  /// output.
+  std::optional<std::string> launcher{};
+  /// What {host} stands for, as in "a,b,gpu[01-04]". Default: POOL-0, POOL-1 and so on.
+  std::optional<std::string> hosts{};
+  /// The program to run there in place of the first word of `RunOptions::agent`.
+  std::optional<std::string> remote_drover{};
+  /// A node that is silent for this long is lost, and one that hears nothing ends its tasks. Default: 30 s.
+  std::optional<Duration> lost_after{};
 };
 
 /// A stream with one task on each line. It is read while tasks run.

@@ -1,22 +1,34 @@
 target_sources(drover_batch PRIVATE
   agent.cpp
   agent_link.cpp
+  agents.cpp
   channel.cpp
   command_template.cpp
   console.cpp
   descendants.cpp
+  earlier_tasks.cpp
+  host_book.cpp
+  host_list.cpp
   input_lines.cpp
+  launcher.cpp
   leases.cpp
   local_nodes.cpp
+  node_size.cpp
+  node_survey.cpp
   output_router.cpp
   process_tree.cpp
   progress_bar.cpp
   protocol.cpp
+  remote_nodes.cpp
   run.cpp
   run_driver.cpp
+  run_fleet.cpp
   run_jobs.cpp
+  run_plan.cpp
+  run_settings.cpp
   shell_scanner.cpp
   slot_keeper.cpp
+  slurm.cpp
   steps/barriers.cpp
   steps/conventions.cpp
   steps/errands.cpp
@@ -26,6 +38,7 @@ target_sources(drover_batch PRIVATE
   steps/step_commands.cpp
   steps/step_runner.cpp
   steps/verdict_file.cpp
+  subprocess.cpp
   task_setting.cpp
   topology.cpp
 )

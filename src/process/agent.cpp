@@ -4,8 +4,10 @@
 // Each of the three cleans up after the others. If the driver dies, the agent's input ends and it dismisses
 // the keepers. If the agent dies, the keepers' input ends. If a keeper dies, its orphans come to the agent.
 // Keepers hold the agent's output open, so the driver sees its end only when no task is left on the node.
+// Over a network that proves nothing, so a remote agent says when its tasks are gone, and holds a Permit.
 #include <drover/run.hpp>
 
+#include <fmt/format.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -15,7 +17,10 @@
 
 #include "process/channel.hpp"
 #include "process/descendants.hpp"
+#include "process/launcher.hpp"
+#include "process/node_survey.hpp"
 #include "process/slot_keeper.hpp"
+#include "process/subprocess.hpp"
 #include "scheduler/job_rules.hpp"
 
 namespace drover::detail {
@@ -40,11 +45,13 @@ class Agent {
     try {
       while (!dismissed_ && !(finishing_ && keepers_.empty())) relay();
     } catch (const std::exception& error) {
-      driver_.send({}, protocol::Fault{.text = error.what()});
+      driver_.send({}, protocol::Unusable{.text = error.what()});
       sound = false;
     }
+    driver_.flush();
     dismiss_keepers();
-    driver_.drain();
+    if (permit_) driver_.send({}, protocol::Vacated{});
+    driver_.drain(permit_ ? deadline_after(steady_now(), setup_.patience) : no_deadline);
     return sound;
   }
 
@@ -67,15 +74,31 @@ class Agent {
                                         (keeper.channel.has_unsent() ? POLLOUT : 0));
       watched_.push_back(watch);
     }
-    wait_for_events(watched_, no_deadline);
+    wait_for_events(watched_, permit_ ? std::min(beat_at_, permit_->until()) : no_deadline);
 
+    // These come first, so that the driver gives the node nothing new when it hears of a keeper's end.
+    if (watched_[0].revents != 0 && signals_.take_termination()) leave("its agent was told to end");
+    if (permit_) keep_in_touch();
     auto watch = watched_.begin() + own_watches;
     for (auto keeper = keepers_.begin(); keeper != keepers_.end(); ++watch) {
       const bool readable = (watch->revents & ~POLLOUT) != 0;
       keeper = !readable || read_keeper(keeper->second) ? std::next(keeper) : bury(keeper);
     }
-    if (watched_[0].revents != 0 && signals_.take_termination()) dismissed_ = true;
-    if (watched_[1].revents != 0) read_driver();
+    if (watched_[1].revents != 0 && !dismissed_) read_driver();
+  }
+
+  void leave(std::string cause) {
+    if (!std::exchange(dismissed_, true)) driver_.send({}, protocol::Leaving{.text = std::move(cause)});
+  }
+
+  void keep_in_touch() {
+    const SteadyTime now = steady_now();
+    if (now >= permit_->until()) return leave("it lost touch with the driver");
+    if (now < beat_at_) return;
+    beat_at_ = now + setup_.heartbeat();
+    if (!driver_.congested()) driver_.send({}, protocol::Heartbeat{.clock = now.time_since_epoch()});
+    if (std::string cause = full_disk(); !cause.empty())
+      driver_.send({}, protocol::Unusable{.text = std::move(cause)});
   }
 
   bool read_keeper(Keeper& keeper) {
@@ -90,6 +113,8 @@ class Agent {
       if (is_set_up_ == (frame.kind == protocol::Kind::setup)) frame.refuse();
       if (frame.kind == protocol::Kind::setup) {
         set_up(frame.as<protocol::Setup>());
+      } else if (frame.kind == protocol::Kind::permit && permit_) {
+        permit_->extend(SteadyTime(frame.as<protocol::Permit>().until));
       } else if (frame.kind == protocol::Kind::finish) {
         finishing_ = true;
         for (auto& [slot, keeper] : keepers_) keeper.channel.forward(frame);
@@ -113,12 +138,35 @@ class Agent {
   void set_up(const protocol::Setup& setup) {
     if (setup.driver_version != protocol::version)
       throw protocol::Violation("the driver has another version");
-    checked(::chdir(setup.directory.c_str()), "cannot run tasks in " + setup.directory);
-    ::setenv("PWD", setup.directory.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): the agent has one thread
-    grace_ = setup.grace;
-    if (setup.pins) topology_ = read_topology();
+    setup_ = setup;
     is_set_up_ = true;
-    driver_.send({}, protocol::Ready{.clock = steady_now().time_since_epoch()});
+    if (setup.pins) topology_ = read_topology();
+    protocol::Ready ready;
+    if (::chdir(setup.directory.c_str()) != 0)
+      ready.problem =
+          "cannot run tasks in " + setup.directory + ": " + std::generic_category().message(errno);
+    ::setenv("PWD", setup.directory.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): the agent has one thread
+    if (setup.is_remote()) set_up_remote(ready);
+    ready.clock = steady_now().time_since_epoch();
+    driver_.send({}, ready);
+  }
+
+  void set_up_remote(protocol::Ready& ready) {
+    if (ready.problem.empty()) ready.problem = full_disk();
+    ready.machine = survey_machine(topology_);
+    // Opened again for reading, since a file that is open for writing can't be run.
+    const Descriptor script = memory_file("remote-shell");
+    write_all(script.get(), remote_shell_script(), "cannot write a script");
+    remote_shell_ = Descriptor(
+        checked(::open(path_of(script).c_str(), O_RDONLY | O_CLOEXEC), "cannot open a script in /proc"));
+    ready.remote_shell = path_of(remote_shell_);
+    // The driver counts from when it hears this, which is later.
+    permit_.emplace(deadline_after(steady_now(), setup_.patience));
+    beat_at_ = steady_now() + setup_.heartbeat();
+  }
+
+  static std::string path_of(const Descriptor& file) {
+    return fmt::format("/proc/{}/fd/{}", ::getpid(), file.get());
   }
 
   using Keepers = std::map<std::uint32_t, Keeper>;
@@ -141,8 +189,12 @@ class Agent {
     ::setpgid(0, 0);
     ::prctl(PR_SET_NAME, "slot-keeper");
     ::setrlimit(RLIMIT_NOFILE, &task_file_limit_);
-    keep_slot(
-        {.slot = slot, .socket = socket, .grace = grace_, .topology = &topology_, .signals = &signals_});
+    keep_slot({.slot = slot,
+               .socket = socket,
+               .grace = setup_.grace,
+               .topology = &topology_,
+               .signals = &signals_,
+               .permit = permit_ ? &*permit_ : nullptr});
     ::_exit(0);
   }
 
@@ -173,7 +225,7 @@ class Agent {
   void end_orphans() const {
     std::vector<pid_t> living;
     for (const auto& [slot, keeper] : keepers_) living.push_back(keeper.process);
-    const SteadyTime kill_at = deadline_after(steady_now(), grace_);
+    const SteadyTime kill_at = deadline_after(steady_now(), setup_.grace);
     for (int signal = SIGTERM; signal_descendants(signal, {.children = living}) != 0;) {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
       for (pid_t child = 0; (child = ::waitpid(-1, nullptr, WNOHANG | __WALL)) > 0;)
@@ -185,7 +237,11 @@ class Agent {
   SignalQueue signals_;
   Channel driver_{STDIN_FILENO, STDOUT_FILENO};
   rlimit task_file_limit_{};
-  Duration grace_{};
+  protocol::Setup setup_;
+  // Of a remote agent.
+  std::optional<Permit> permit_;
+  SteadyTime beat_at_{};
+  Descriptor remote_shell_;
   Topology topology_;
   Keepers keepers_;
   std::vector<pollfd> watched_;

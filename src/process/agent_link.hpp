@@ -1,4 +1,4 @@
-// The driver's end of one agent: the process that was launched to carry it, and the channel to it.
+// The driver's end of one agent: the process that was launched to carry it, the channel to it, and its clock.
 #pragma once
 
 #include <sys/types.h>
@@ -9,32 +9,65 @@
 
 namespace drover::detail {
 
+/// No number is used twice.
+enum class AgentId : std::uint32_t {};
+
 class AgentLink {
  public:
-  /// Starts `command` in a session of its own, where the terminal's signals and a KILL of the driver's group
-  /// do not reach it. It inherits `lock`.
-  AgentLink(const std::vector<std::string>& command, const Descriptor& lock, const protocol::Setup& setup);
+  /// A local agent inherits `lock` and the driver's standard error. What a remote one's launcher writes there
+  /// is kept, and the launcher is interrupted if the driver dies, which withdraws a request that still
+  /// queues.
+  AgentLink(AgentId id, const std::vector<std::string>& command, int lock, const protocol::Setup& setup);
   AgentLink(const AgentLink&) = delete;
   AgentLink& operator=(const AgentLink&) = delete;
-  /// Ends the agent's input, and waits until it has ended its tasks.
+  /// Ends the agent's input, and waits for the process.
   ~AgentLink();
 
+  [[nodiscard]] AgentId id() const { return id_; }
+  [[nodiscard]] bool is_remote() const { return static_cast<bool>(errors_); }
+  /// Until `close`.
   [[nodiscard]] Channel& channel() { return channel_; }
-  /// The next frame that is not part of the handshake.
+  [[nodiscard]] bool is_open() const { return static_cast<bool>(socket_); }
+  [[nodiscard]] pollfd writing() const { return channel_.writing(); }
+  /// Passes over what comes before the greeting, and takes note of Ready and of heartbeats.
   [[nodiscard]] protocol::Frame next_frame(Instant now);
-  [[nodiscard]] bool ready() const { return clock_offset_.has_value(); }
+  /// None until the agent has answered.
+  [[nodiscard]] const std::optional<protocol::Ready>& ready() const { return ready_; }
+
   /// A past time of the agent's on the run's clock.
   [[nodiscard]] Instant run_time(Duration agent_time, Instant now);
+  /// What the agent's clock shows at `time`, or a little less.
+  [[nodiscard]] Duration agent_time(Instant time) const { return time.time_since_epoch() - clock_offset_; }
+
+  /// Tells the agent to end its tasks and leave. Its reports can still be read.
+  void end_input();
+  void close();
+  /// To the launcher and all that it has started on this machine.
+  void signal(int number) const;
+  /// Collects the process if it has exited.
+  [[nodiscard]] bool has_exited();
+  /// A descriptor that can be read once the process has exited.
+  [[nodiscard]] int exit_event();
+  /// The last lines that the launcher wrote to standard error, as one.
+  [[nodiscard]] std::string last_words() const;
+  /// Once it has exited, as in "exited with 255".
+  [[nodiscard]] std::string ending() const;
 
  private:
-  AgentLink(std::pair<Descriptor, Descriptor> ends, const std::vector<std::string>& command,
-            const Descriptor& lock);
+  AgentLink(AgentId id, std::pair<Descriptor, Descriptor> ends, const std::vector<std::string>& command,
+            int lock, bool is_remote);
 
+  AgentId id_;
   Descriptor socket_;
+  Descriptor errors_;
+  Descriptor exit_event_;
   Channel channel_;
   pid_t process_;
+  std::optional<int> status_;
   bool greeted_ = false;
-  std::optional<Duration> clock_offset_;
+  std::optional<protocol::Ready> ready_;
+  Duration clock_offset_{};
+  Instant last_beat_{};
 };
 
 }  // namespace drover::detail

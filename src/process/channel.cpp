@@ -1,6 +1,8 @@
 // Moves a channel's buffers to and from its descriptors.
 #include "process/channel.hpp"
 
+#include "report/wording.hpp"
+
 namespace drover::detail {
 
 Channel::Channel(int input, int output) : input_(input), output_(output) {
@@ -22,10 +24,10 @@ void Channel::flush() {
   }
 }
 
-void Channel::drain() {
-  for (flush(); has_unsent(); flush()) {
+void Channel::drain(SteadyTime deadline) {
+  for (flush(); has_unsent() && steady_now() < deadline; flush()) {
     std::array watched{writing()};
-    wait_for_events(watched, no_deadline);
+    wait_for_events(watched, deadline);
   }
 }
 
@@ -47,10 +49,12 @@ bool Channel::accept_greeting() {
   const std::size_t version_at = begin + protocol::greeting.size();
   const std::string theirs = received_.substr(version_at, end - version_at);
   const std::string ours = std::to_string(protocol::version);
+  if (theirs == ours + '\r')
+    throw protocol::Violation("a terminal alters the stream; launch the agent without one, as with ssh -T");
   if (theirs != ours) {
-    throw std::runtime_error("the agent speaks version " + theirs +
-                             " of the protocol and this drover version " + ours +
-                             "; use one release of drover at both ends");
+    throw protocol::OtherVersion("the agent speaks version " + printable(theirs) +
+                                 " of the protocol and this drover version " + ours +
+                                 "; use one release of drover at both ends");
   }
   consumed_ = end + 1;
   return true;

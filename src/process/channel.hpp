@@ -20,8 +20,8 @@ class Channel {
   void send_greeting();
   /// Writes what the other end will take now. If that end is gone the bytes are dropped; `receive` tells.
   void flush();
-  /// Waits until all is written or the other end is gone.
-  void drain();
+  /// Waits until all is written, the other end is gone, or `deadline` comes.
+  void drain(SteadyTime deadline = no_deadline);
   [[nodiscard]] bool has_unsent() const { return !unsent_.empty(); }
   [[nodiscard]] bool congested() const { return unsent_.size() >= congested_bytes; }
 

@@ -15,50 +15,56 @@ constexpr Duration time_to_hold_output = std::chrono::seconds(1);
 
 }  // namespace
 
-Leases::Leases(Plan& plan, RunJobs& jobs, RecordWriter& record, OutputRouter& output, bool queues_ahead)
+Leases::Leases(Plan& plan, RunFleet& fleet, Agents& agents, RunJobs& jobs, RecordWriter& record,
+               OutputRouter& output, bool queues_ahead)
     : plan_(plan),
       scheduler_(plan.scheduler()),
+      fleet_(fleet),
+      agents_(agents),
       jobs_(jobs),
       record_(record),
       output_(output),
-      nodes_(plan),
       queues_ahead_(queues_ahead),
       paces_(plan.workload().jobs.size()) {}
 
-void Leases::start_tasks(Channel& agent, Instant now) {
+void Leases::start_tasks(Instant now) {
   std::array<Placement, 16> buffer;
   for (std::size_t count = buffer.size(); count == buffer.size();) {
     const std::span<Placement> placed = scheduler_.place(buffer, now, 1);
-    for (const Placement& placement : placed) open(placement, agent, now);
+    for (const Placement& placement : placed) open(placement, now);
     count = placed.size();
   }
-  for (const std::uint32_t slot : hungry_) queue_ahead(leases_[slot], agent, now);
+  for (Lease* lease : hungry_) queue_ahead(*lease, now);
   hungry_.clear();
 }
 
-std::uint32_t Leases::take_slot(JobPosition job) {
-  if (free_slots_.empty()) {
-    leases_.emplace_back();
-    return static_cast<std::uint32_t>(leases_.size() - 1);
+Leases::Lease& Leases::take_slot(AgentId agent, JobPosition job) {
+  auto& [leases, free] = slots_[agent];
+  ++open_;
+  if (free.empty()) {
+    const auto slot = static_cast<std::uint32_t>(leases.size());
+    return leases.emplace_back(Lease{.agent = agent, .address = {.slot = slot}});
   }
-  const auto has_worker = [&](std::uint32_t slot) { return leases_[slot].job == job; };
-  const auto warm =
-      jobs_.spec(job).persistent ? std::ranges::find_if(free_slots_, has_worker) : free_slots_.end();
-  return free_slots_.extract(warm != free_slots_.end() ? warm : free_slots_.begin()).value();
+  const auto has_worker = [&all = leases, job](std::uint32_t slot) { return all[slot].job == job; };
+  const auto warm = jobs_.spec(job).persistent ? std::ranges::find_if(free, has_worker) : free.end();
+  return leases[free.extract(warm != free.end() ? warm : free.begin()).value()];
 }
 
-void Leases::open(const Placement& placement, Channel& agent, Instant now) {
-  const std::uint32_t slot = take_slot(plan_.position_of(placement.job));
-  slot_of_placement_.resize(std::max<std::size_t>(slot_of_placement_.size(), placement.id.index + 1));
-  slot_of_placement_[placement.id.index] = slot;
+void Leases::open(const Placement& placement, Instant now) {
+  Lease& lease = take_slot(fleet_.site(placement.node).agent, plan_.position_of(placement.job));
+  Channel& agent = *agents_.channel(lease.agent);
+  by_placement_.resize(std::max<std::size_t>(by_placement_.size(), placement.id.index + 1));
+  by_placement_[placement.id.index] = &lease;
 
-  Lease& lease = leases_[slot];
-  lease.address = {.slot = slot, .lease = ++last_lease_};
+  lease.address.lease = ++last_lease_;
   lease.placement = placement.id;
   lease.row.job = lease.job = plan_.position_of(placement.job);
   lease.takes_more = queues_ahead_ && placement.tasks.begin >= paces_[lease.job].suspects_end;
   protocol::Start start = start_of(lease.job);
-  lease.row.attempt.nodes = nodes_.describe(placement, start);
+  const std::vector<NodeAllocation> shares = scheduler_.allocation(placement.id);
+  lease.nodes.clear();
+  for (const NodeAllocation& share : shares) lease.nodes.push_back(share.node);
+  lease.row.attempt.nodes = fleet_.describe(placement.node, shares, start);
   lease.row.attempt.slots = placement.slots;
   agent.send(lease.address, start);
   send(lease, placement, agent);
@@ -102,7 +108,7 @@ void Leases::send(Lease& lease, const Placement& placement, Channel& agent) {
   }
 }
 
-void Leases::queue_ahead(Lease& lease, Channel& agent, Instant now) {
+void Leases::queue_ahead(Lease& lease, Instant now) {
   lease.is_hungry = false;
   const Pace& pace = paces_[lease.job];
   if (!lease.takes_more || lease.sent.empty() || pace.samples == 0) return;
@@ -111,30 +117,33 @@ void Leases::queue_ahead(Lease& lease, Channel& agent, Instant now) {
                 most_queued_tasks, most_queued_input_bytes / pace.longest_input});
   // Topping up at three quarters keeps the messages few.
   if (lease.sent_tasks * 4 > wanted * 3) return;
+  Channel* agent = agents_.channel(lease.agent);
+  if (agent == nullptr) return;
   const auto more = scheduler_.follow_on(lease.placement, wanted - lease.sent_tasks, now);
   if (!more) return;
-  if (more->tasks.begin >= pace.suspects_end) return send(lease, *more, agent);
+  if (more->tasks.begin >= pace.suspects_end) return send(lease, *more, *agent);
   scheduler_.give_back(lease.placement, more->tasks.begin, now);
   lease.takes_more = false;
 }
 
-void Leases::follow_events(AgentLink* agent) {
+void Leases::follow_events() {
   while (const std::optional<SchedulerEvent> event = scheduler_.next_event()) {
     if (event->kind != SchedulerEvent::Kind::stop) {
       if (event->kind == SchedulerEvent::Kind::tasks_failed) failed_ += event->tasks.size();
       jobs_.note(*event);
       continue;
     }
-    Lease& lease = leases_[slot_of_placement_[event->placement.index]];
-    if (lease.sent.empty() || lease.placement != event->placement || agent == nullptr) continue;
-    lease.takes_more = false;
-    agent->channel().send(lease.address, protocol::Stop{});
+    Lease* lease = by_placement_[event->placement.index];
+    if (lease == nullptr || lease->placement != event->placement) continue;
+    lease->takes_more = false;
+    if (Channel* agent = agents_.channel(lease->agent)) agent->send(lease->address, protocol::Stop{});
   }
 }
 
 void Leases::take_report(const protocol::Frame& frame, AgentLink& agent, Instant now) {
-  if (frame.address.slot >= leases_.size()) frame.refuse();
-  Lease& lease = leases_[frame.address.slot];
+  std::deque<Lease>& leases = slots_[agent.id()].leases;
+  if (frame.address.slot >= leases.size()) frame.refuse();
+  Lease& lease = leases[frame.address.slot];
   const bool is_current = !lease.sent.empty() && lease.address.lease == frame.address.lease;
   if (frame.kind == protocol::Kind::output) {
     const auto output = frame.as<protocol::Output>();
@@ -153,7 +162,7 @@ void Leases::take_report(const protocol::Frame& frame, AgentLink& agent, Instant
     case protocol::Kind::ended:
       return take_ended(lease, frame.as<protocol::Ended>(), agent, now);
     case protocol::Kind::lost:
-      return lose(lease, &agent, now);
+      return lose(lease, now);
     default:
       frame.refuse();
   }
@@ -190,35 +199,39 @@ void Leases::take_ended(Lease& lease, protocol::Ended ended, AgentLink& agent, I
                 static_cast<Duration::rep>(std::min<TaskCount>(++pace.samples, 16));
   const Retry retry =
       ended.may_retry ? retry_rule(jobs_.spec(lease.job), ended.outcome, attempt.exit_code) : Retry::never;
-  end_attempt(lease, ended.outcome, retry, &agent, now);
+  end_attempt(lease, ended.outcome, retry, now);
 }
 
-void Leases::lose(Lease& lease, AgentLink* agent, Instant now) {
+void Leases::lose(Lease& lease, Instant now) {
   // Reports may have died with the keeper, so any task that was sent could be the cause. The first is charged
   // this once, and from now on each of them runs alone.
   TaskIndex& suspects_end = paces_[lease.job].suspects_end;
   for (const Placement& sent : lease.sent) suspects_end = std::max(suspects_end, sent.tasks.end);
   take_back_unstarted(lease, now);
   lease.row.attempt.end = std::max(lease.row.attempt.start, now);
-  end_attempt(lease, Outcome::lost, Retry::if_any_left, agent, now);
+  end_attempt(lease, Outcome::lost, Retry::if_any_left, now);
 }
 
-void Leases::lose_all(Instant now) {
-  for (Lease& lease : leases_) {
-    if (!lease.sent.empty()) lose(lease, nullptr, now);
+void Leases::lose_all(AgentId agent, Instant now) {
+  for (Lease& lease : slots_[agent].leases) {
+    if (!lease.sent.empty()) lose(lease, now);
   }
+  for (auto* list : {&changed_, &hungry_})
+    std::erase_if(*list, [&](const Lease* lease) { return lease->agent == agent; });
+  slots_.erase(agent);
 }
 
-void Leases::end_attempt(Lease& lease, Outcome outcome, Retry retry, AgentLink* agent, Instant now) {
+void Leases::end_attempt(Lease& lease, Outcome outcome, Retry retry, Instant now) {
   AttemptRow& row = lease.row;
   row.attempt.outcome =
       scheduler_.report(lease.placement, {row.task, row.task + 1}, outcome, now, retry).value();
+  fleet_.attempt_ended(lease.nodes, *row.attempt.outcome, row.attempt.end - row.attempt.start, now);
   jobs_.touch(lease.job);
   --lease.sent_tasks;
   if (++lease.sent.front().tasks.begin == lease.sent.front().tasks.end) lease.sent.pop_front();
 
   const TaskCount failed_before = failed_;
-  if (outcome != Outcome::succeeded) follow_events(agent);
+  if (outcome != Outcome::succeeded) follow_events();
   row.standing = failed_ != failed_before ? Standing::last_failure : Standing::counts;
   const bool settles = outcome == Outcome::succeeded || row.standing == Standing::last_failure;
   settled_ += settles ? 1 : 0;
@@ -226,7 +239,9 @@ void Leases::end_attempt(Lease& lease, Outcome outcome, Retry retry, AgentLink* 
   record_.write_attempt(row);
 
   if (lease.sent.empty()) {
-    free_slots_.insert(lease.address.slot);
+    slots_[lease.agent].free.insert(lease.address.slot);
+    by_placement_[lease.placement.index] = nullptr;
+    --open_;
   } else {
     begin_attempt(lease, row.attempt.end);
   }
@@ -244,26 +259,28 @@ void Leases::begin_attempt(Lease& lease, Instant start) {
              .start = std::max(start, first.ready)};
   mark_changed(lease);
   jobs_.touch(lease.job);
-  if (!std::exchange(lease.is_hungry, true)) hungry_.push_back(lease.address.slot);
+  if (!std::exchange(lease.is_hungry, true)) hungry_.push_back(&lease);
 }
 
 void Leases::mark_changed(Lease& lease) {
-  if (!std::exchange(lease.is_changed, true)) changed_.push_back(lease.address.slot);
+  if (!std::exchange(lease.is_changed, true)) changed_.push_back(&lease);
 }
 
 void Leases::release_output_if_due(Instant now) {
   if (now < release_output_at_) return;
   release_output_at_ = Instant::max();
-  for (Lease& lease : leases_) {
-    if (lease.output.held.empty()) continue;
-    output_.release(lease.output);
-    mark_changed(lease);
+  for (auto& [agent, slots] : slots_) {
+    for (Lease& lease : slots.leases) {
+      if (lease.output.held.empty()) continue;
+      output_.release(lease.output);
+      mark_changed(lease);
+    }
   }
 }
 
 void Leases::record_running(Instant now) {
-  for (const std::uint32_t slot : changed_) {
-    Lease& lease = leases_[slot];
+  for (Lease* changed : changed_) {
+    Lease& lease = *changed;
     lease.is_changed = false;
     if (lease.sent.empty()) continue;
     lease.row.attempt.end = now;

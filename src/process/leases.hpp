@@ -1,13 +1,13 @@
-// The Scheduler's placements as leases on the agent's slots, and the agent's reports as attempts in the
+// The Scheduler's placements as leases on the agents' slots, and the agents' reports as attempts in the
 // record. It decides nothing: what runs next, and what follows on a slot, is always the Scheduler's answer.
 #pragma once
 
 #include <deque>
 #include <set>
+#include <unordered_map>
 
-#include "process/agent_link.hpp"
-#include "process/local_nodes.hpp"
 #include "process/output_router.hpp"
+#include "process/run_fleet.hpp"
 #include "process/run_jobs.hpp"
 
 namespace drover::detail {
@@ -15,16 +15,17 @@ namespace drover::detail {
 class Leases {
  public:
   /// `queues_ahead`: short tasks may be sent to a slot before the one that it runs has ended.
-  Leases(Plan& plan, RunJobs& jobs, RecordWriter& record, OutputRouter& output, bool queues_ahead);
+  Leases(Plan& plan, RunFleet& fleet, Agents& agents, RunJobs& jobs, RecordWriter& record,
+         OutputRouter& output, bool queues_ahead);
 
-  /// Starts all that the Scheduler will place.
-  void start_tasks(Channel& agent, Instant now);
-  /// Acts on what the Scheduler has to say, and asks the agent to stop what must.
-  void follow_events(AgentLink* agent);
+  /// Starts all that the Scheduler will place. Each node that is up must have an agent that listens.
+  void start_tasks(Instant now);
+  /// Acts on what the Scheduler has to say, and asks agents to stop what must.
+  void follow_events();
   /// For frames that are addressed to a lease.
   void take_report(const protocol::Frame& frame, AgentLink& agent, Instant now);
   /// The agent is gone, and its tasks with it.
-  void lose_all(Instant now);
+  void lose_all(AgentId agent, Instant now);
 
   /// Puts the output that running attempts have held for a while in the log.
   void release_output_if_due(Instant now);
@@ -35,18 +36,21 @@ class Leases {
   /// once.
   void record_running(Instant now);
 
-  [[nodiscard]] bool empty() const { return free_slots_.size() == leases_.size(); }
+  [[nodiscard]] bool empty() const { return open_ == 0; }
   /// Tasks that this driver has seen succeed or fail for good, and those of them that failed.
   [[nodiscard]] TaskCount settled() const { return settled_; }
   [[nodiscard]] TaskCount failed() const { return failed_; }
 
  private:
   struct Lease {
+    AgentId agent{};
     protocol::Address address{};
     /// What has been sent and has not ended. The first task runs. Empty: the slot is free.
     std::deque<Placement> sent{};
     TaskCount sent_tasks = 0;
     PlacementId placement{};
+    /// The task runs on the first.
+    std::vector<NodeId> nodes{};
     JobPosition job = 0;
     /// Of the running attempt.
     AttemptRow row{};
@@ -54,6 +58,11 @@ class Leases {
     bool takes_more = false;
     bool is_changed = false;
     bool is_hungry = false;
+  };
+  /// Of one agent.
+  struct Slots {
+    std::deque<Lease> leases{};
+    std::set<std::uint32_t> free{};
   };
   /// What a job's tasks have been like so far.
   struct Pace {
@@ -65,33 +74,34 @@ class Leases {
   };
 
   /// The lowest free one, unless another has a worker of this job.
-  [[nodiscard]] std::uint32_t take_slot(JobPosition job);
-  void open(const Placement& placement, Channel& agent, Instant now);
+  [[nodiscard]] Lease& take_slot(AgentId agent, JobPosition job);
+  void open(const Placement& placement, Instant now);
   [[nodiscard]] protocol::Start start_of(JobPosition job) const;
   void send(Lease& lease, const Placement& placement, Channel& agent);
-  void queue_ahead(Lease& lease, Channel& agent, Instant now);
+  void queue_ahead(Lease& lease, Instant now);
   void take_back_unstarted(Lease& lease, Instant now);
   void take_ended(Lease& lease, protocol::Ended ended, AgentLink& agent, Instant now);
-  void lose(Lease& lease, AgentLink* agent, Instant now);
-  void end_attempt(Lease& lease, Outcome outcome, Retry retry, AgentLink* agent, Instant now);
+  void lose(Lease& lease, Instant now);
+  void end_attempt(Lease& lease, Outcome outcome, Retry retry, Instant now);
   void begin_attempt(Lease& lease, Instant start);
   void mark_changed(Lease& lease);
 
   Plan& plan_;
   Scheduler& scheduler_;
+  RunFleet& fleet_;
+  Agents& agents_;
   RunJobs& jobs_;
   RecordWriter& record_;
   OutputRouter& output_;
-  LocalNodes nodes_;
   bool queues_ahead_;
 
-  // By slot.
-  std::deque<Lease> leases_;
-  std::set<std::uint32_t> free_slots_;
-  std::vector<std::uint32_t> slot_of_placement_;
-  std::vector<std::uint32_t> changed_;
+  std::unordered_map<AgentId, Slots> slots_;
+  std::size_t open_ = 0;
+  // By the index of a placement. Null once that has ended.
+  std::vector<Lease*> by_placement_;
+  std::vector<Lease*> changed_;
   // Those that may have room for more tasks.
-  std::vector<std::uint32_t> hungry_;
+  std::vector<Lease*> hungry_;
   std::vector<Pace> paces_;
   Instant release_output_at_ = Instant::max();
   std::uint32_t last_lease_ = 0;

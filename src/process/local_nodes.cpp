@@ -1,76 +1,56 @@
-// Turns the Scheduler's nodes, cores and GPUs into this machine's.
+// Keeps one agent running, and grants each request for a node at once.
 #include "process/local_nodes.hpp"
 
 #include <drover/dispatcher.hpp>
 
-#include <fmt/format.h>
-#include <unistd.h>
-
-#include <algorithm>
+#include "process/node_size.hpp"
 
 namespace drover::detail {
-namespace {
 
-constexpr std::string_view gpu_resource = "gpu";
-
-std::uint64_t gpus_on_a_node(const Workload::Pool& pool) {
-  for (const auto& [name, amount] : pool.resources) {
-    if (name == gpu_resource) return amount;
-  }
-  return 0;
-}
-
-}  // namespace
-
-bool pins_tasks(const Workload& workload) {
-  return std::ranges::any_of(workload.jobs, [](const Workload::Job& job) {
-    return job.request.unit != Workload::Request::Unit::slots;
-  });
-}
-
-Workload::Pool this_machine(std::optional<std::uint32_t> slots, const Topology& topology) {
-  if (!slots) slots = usable_cpus();
-  const std::uint32_t cores = std::max(static_cast<std::uint32_t>(topology.cores.size()), *slots);
-  const bool has_even_sockets = cores == topology.cores.size() && cores % topology.sockets == 0;
-  return {.name = "default",
-          .cores = cores,
-          .sockets = has_even_sockets ? topology.sockets : 1,
-          .slots = slots,
-          .memory_bytes = static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE))};
-}
-
-LocalNodes::LocalNodes(const Plan& plan) : plan_(plan), ends_(1) {
-  for (const Workload::Pool& pool : plan.pools()) {
-    const Counts before = ends_.back();
-    ends_.push_back({.nodes = before.nodes + pool.nodes,
-                     .cores = before.cores + std::uint64_t{pool.nodes} * pool.cores,
-                     .gpus = before.gpus + pool.nodes * gpus_on_a_node(pool)});
-  }
-}
-
-std::string LocalNodes::describe(const Placement& placement, protocol::Start& start) const {
-  std::string nodes;
-  std::uint64_t ranks = 0;
-  for (const NodeAllocation& share : plan_.scheduler().allocation(placement.id)) {
-    const NodeStatus node = plan_.scheduler().status(share.node);
-    const Workload::Pool& pool = plan_.pools()[static_cast<std::size_t>(node.pool)];
-    const Counts& before = ends_[static_cast<std::size_t>(node.pool)];
-    const std::uint64_t number = static_cast<std::uint64_t>(share.node) - before.nodes;
-    for (const std::uint32_t core : share.cores) {
-      start.cores.push_back(static_cast<std::uint32_t>(before.cores + number * pool.cores + core));
+LocalNodes::LocalNodes(const FleetContext& context) : RunFleet(context) {
+  context.watch.set_cpus(usable_cpus());
+  for (std::uint32_t pool = 0; pool < pools().size(); ++pool) {
+    for (const Market market : {Market::dedicated, Market::spot}) {
+      for (const NodeId node : sizer().usable_nodes(PoolId{pool}, market)) lay_out(node, market, context.now);
     }
-    if (const auto gpus = share.resources.find(gpu_resource); gpus != share.resources.end()) {
-      for (const std::uint32_t gpu : gpus->second) {
-        start.gpus.push_back(static_cast<std::uint32_t>(before.gpus + number * gpus_on_a_node(pool) + gpu));
-      }
-    }
-    ranks += share.ranks;
-    nodes += fmt::format("{}{}:{}", nodes.empty() ? "" : "+", node.name, share.slots);
   }
-  start.limits_gpus = ends_.back().gpus != 0;
-  start.hosts = fmt::format("localhost slots={}\n", ranks);
-  start.environment.push_back(fmt::format("DROVER_RANKS={}", ranks));
-  return nodes;
+}
+
+void LocalNodes::lay_out(NodeId node, Market market, Instant now) {
+  const auto place = static_cast<std::size_t>(node);
+  const bool is_new = place >= sites().size() || sites()[place].name.empty();
+  Site& site = enrol(node, market, "", now);
+  site.agent = agent_.value_or(AgentId{});
+  if (!is_new) return;
+  const Workload::Pool& pool = pools()[static_cast<std::size_t>(scheduler().status(node).pool)];
+  site.first_core = std::exchange(cores_, cores_ + pool.cores);
+  site.first_gpu = std::exchange(gpus_, gpus_ + static_cast<std::uint32_t>(gpus_on_a_node(pool)));
+}
+
+void LocalNodes::carry_out(const NodeOrder& order, Instant now) {
+  if (order.kind == NodeOrder::Kind::release) record_node(NodeEvent::Kind::left, order.node, "released", now);
+  if (order.kind != NodeOrder::Kind::request) return;
+  if (const std::optional<NodeId> node = sizer().joined(order.ticket))
+    lay_out(*node, order.ticket.market, now);
+}
+
+void LocalNodes::launch(const Descriptor& lock, Instant /*now*/) {
+  if (agent_) return;
+  agent_ = context().agents.launch(context().agent_command, lock.get());
+  for (Site& site : sites()) site.agent = *agent_;
+}
+
+void LocalNodes::agent_ready(const AgentLink& /*agent*/, Instant /*now*/) { is_ready_ = true; }
+
+std::string LocalNodes::agent_failed(const AgentLink& /*agent*/, const Trouble& trouble, Instant /*now*/) {
+  if (!std::exchange(is_ready_, false) || trouble.kind != Trouble::Kind::lost) return trouble.cause;
+  context().console.notify("the agent was lost; its tasks run again");
+  return "";
+}
+
+void LocalNodes::agent_exited(AgentId /*agent*/, Instant /*now*/) {
+  agent_.reset();
+  is_ready_ = false;
 }
 
 }  // namespace drover::detail

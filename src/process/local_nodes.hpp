@@ -1,36 +1,32 @@
-// How the nodes of a workload lie on this machine. They share it: their cores and GPUs are numbered one node
-// after another, so that tasks on different nodes get different ones as long as the machine has enough.
+// The nodes of a workload on this machine, under one agent. They share it: their cores and GPUs are numbered
+// one node after another, so that tasks on different nodes get different ones as long as the machine has
+// enough.
 #pragma once
 
-#include "process/protocol.hpp"
-#include "process/topology.hpp"
-#include "workload/plan.hpp"
+#include "process/run_fleet.hpp"
 
 namespace drover::detail {
 
-[[nodiscard]] bool pins_tasks(const Workload& workload);
-
-/// This machine as one node. `topology` is empty if no task is pinned.
-[[nodiscard]] Workload::Pool this_machine(std::optional<std::uint32_t> slots, const Topology& topology);
-
-class LocalNodes {
+class LocalNodes final : public RunFleet {
  public:
-  explicit LocalNodes(const Plan& plan);
+  explicit LocalNodes(const FleetContext& context);
 
-  [[nodiscard]] std::uint64_t cores() const { return ends_.back().cores; }
-  /// Adds the placement's cores, GPUs and hosts to `start`, and returns its nodes as `name:slots+...`.
-  [[nodiscard]] std::string describe(const Placement& placement, protocol::Start& start) const;
+  void launch(const Descriptor& lock, Instant now) override;
+  [[nodiscard]] bool takes_tasks() const override { return is_ready_; }
+
+  void agent_ready(const AgentLink& agent, Instant now) override;
+  [[nodiscard]] std::string agent_failed(const AgentLink& agent, const Trouble& trouble,
+                                         Instant now) override;
+  void agent_exited(AgentId agent, Instant now) override;
 
  private:
-  struct Counts {
-    std::uint64_t nodes = 0;
-    std::uint64_t cores = 0;
-    std::uint64_t gpus = 0;
-  };
+  void carry_out(const NodeOrder& order, Instant now) override;
+  void lay_out(NodeId node, Market market, Instant now);
 
-  const Plan& plan_;
-  // The totals before each pool, and then those of all.
-  std::vector<Counts> ends_;
+  std::optional<AgentId> agent_;
+  bool is_ready_ = false;
+  std::uint32_t cores_ = 0;
+  std::uint32_t gpus_ = 0;
 };
 
 }  // namespace drover::detail

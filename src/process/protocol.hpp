@@ -8,6 +8,8 @@
 // A lease is one use of a slot: a Start, then Queues of tasks that run one after another. The first task that
 // has not ended is running, and always gets an Ended unless the lease is Lost. Frames of a past lease are
 // dropped.
+//
+// A remote agent sends Heartbeats, and runs tasks only while its Permit lasts. Its last frame is Vacated.
 #pragma once
 
 #include <drover/values.hpp>
@@ -29,6 +31,11 @@ class Violation : public std::runtime_error {
   explicit Violation(const std::string& what) : std::runtime_error("broken agent protocol: " + what) {}
 };
 
+class OtherVersion : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 enum class Kind : std::uint8_t {
   // To the agent.
   setup = 1,
@@ -36,6 +43,7 @@ enum class Kind : std::uint8_t {
   queue,
   stop,
   finish,
+  permit,
   // To the driver.
   ready = 64,
   output,
@@ -44,6 +52,10 @@ enum class Kind : std::uint8_t {
   lost,
   notice,
   fault,
+  heartbeat,
+  leaving,
+  unusable,
+  vacated,
 };
 
 struct Address {
@@ -61,8 +73,13 @@ struct Setup {
   Duration grace{};
   /// Whether any task will be pinned. Reading the topology takes time that other runs need not spend.
   bool pins = false;
+  /// How long each end bears the other's silence. 0: both are on one machine, and see each other die.
+  Duration patience{};
+
+  [[nodiscard]] bool is_remote() const { return patience != Duration::zero(); }
+  [[nodiscard]] Duration heartbeat() const { return patience / 6; }
   static auto fields(auto& self) {
-    return std::tie(self.driver_version, self.directory, self.grace, self.pins);
+    return std::tie(self.driver_version, self.directory, self.grace, self.pins, self.patience);
   }
 };
 
@@ -104,6 +121,13 @@ struct Queue {
   }
 };
 
+struct Permit {
+  static constexpr Kind kind = Kind::permit;
+  /// On the agent's clock.
+  Duration until{};
+  static auto fields(auto& self) { return std::tie(self.until); }
+};
+
 /// A message that says all it has to by its kind.
 template <Kind Which>
 struct Signal {
@@ -119,10 +143,39 @@ using Finish = Signal<Kind::finish>;
 using Declined = Signal<Kind::declined>;
 /// The slot's keeper died. Its processes are gone.
 using Lost = Signal<Kind::lost>;
+/// No task is left on the node.
+using Vacated = Signal<Kind::vacated>;
+
+/// A remote node, or the part of it that Slurm granted.
+struct Machine {
+  std::string host{};
+  std::string slurm_job{};
+  std::uint32_t cores = 0;
+  std::uint32_t sockets = 0;
+  std::uint64_t memory_bytes = 0;
+  std::uint32_t gpus = 0;
+  Duration time_left = forever;
+};
 
 struct Ready {
   static constexpr Kind kind = Kind::ready;
   /// The agent's clock, in which Ended gives its times.
+  Duration clock{};
+  /// Why the node can't run tasks. Empty if it can.
+  std::string problem{};
+  /// The rest is for a remote node.
+  Machine machine{};
+  /// The path there of a program that starts commands on a task's other nodes.
+  std::string remote_shell{};
+  static auto fields(auto& self) {
+    auto& of = self.machine;
+    return std::tie(self.clock, self.problem, of.host, of.slurm_job, of.cores, of.sockets, of.memory_bytes,
+                    of.gpus, of.time_left, self.remote_shell);
+  }
+};
+
+struct Heartbeat {
+  static constexpr Kind kind = Kind::heartbeat;
   Duration clock{};
   static auto fields(auto& self) { return std::tie(self.clock); }
 };
@@ -167,8 +220,12 @@ struct Text {
 
 /// Something that the user should know.
 using Notice = Text<Kind::notice>;
-/// Why the node can't go on running tasks.
+/// Why the run must stop.
 using Fault = Text<Kind::fault>;
+/// Why the node can't go on running tasks.
+using Unusable = Text<Kind::unusable>;
+/// Why the agent is ending its tasks unasked.
+using Leaving = Text<Kind::leaving>;
 
 template <class Field>
 void encode_field(std::string& out, const Field& field) {

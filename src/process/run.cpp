@@ -7,11 +7,10 @@
 #include <csignal>
 #include <sstream>
 
-#include "formats/units.hpp"
 #include "process/command_template.hpp"
 #include "process/input_lines.hpp"
-#include "process/local_nodes.hpp"
 #include "process/run_driver.hpp"
+#include "process/run_settings.hpp"
 #include "process/waiting.hpp"
 #include "report/wording.hpp"
 
@@ -41,38 +40,6 @@ class WritesFailQuietly {
   sigset_t blocked_{};
   sigset_t before_{};
 };
-
-// The places of the names are the values of Policy and OutputOrder.
-constexpr std::array<std::string_view, 3> stored_policies{"fair", "fcfs", "easy"};
-constexpr std::array<std::string_view, 3> stored_orders{"grouped", "ordered", "live"};
-
-StoredSettings to_stored(const RunSettings& settings) {
-  StoredSettings stored;
-  if (settings.slots) stored["slots"] = std::to_string(*settings.slots);
-  if (settings.policy) stored["policy"] = stored_policies.at(static_cast<std::size_t>(*settings.policy));
-  if (settings.halt_after) stored["halt_after"] = std::to_string(*settings.halt_after);
-  if (settings.kill_after) stored["kill_after_ns"] = std::to_string(settings.kill_after->count());
-  if (settings.order) stored["order"] = stored_orders.at(static_cast<std::size_t>(*settings.order));
-  return stored;
-}
-
-RunSettings from_stored(const StoredSettings& stored) {
-  const auto place = [](const auto& names, const std::string& name) {
-    const auto found = std::ranges::find(names, name);
-    if (found == names.end()) throw InvalidRequest("the run has an unknown setting, " + in_quotes(name));
-    return found - names.begin();
-  };
-  RunSettings settings;
-  for (const auto& [name, value] : stored) {
-    if (name == "slots")
-      settings.slots = static_cast<std::uint32_t>(parse_count(value, most_slots_on_a_node));
-    if (name == "policy") settings.policy = static_cast<Policy>(place(stored_policies, value));
-    if (name == "halt_after") settings.halt_after = parse_count(value);
-    if (name == "kill_after_ns") settings.kill_after = Duration(parse_count(value));
-    if (name == "order") settings.order = static_cast<OutputOrder>(place(stored_orders, value));
-  }
-  return settings;
-}
 
 CommandTemplate template_of(const Workload& workload, const Workload::Job& job, bool has_input) {
   const auto* script = std::get_if<Workload::ShellLine>(&job.command);
@@ -143,14 +110,14 @@ void refuse_unsupported(const Workload& workload) {
                        "'drover convert' and delete its 'unsupported' list");
 }
 
-void check_commands(const Workload& workload, bool has_input) {
+void check_commands(const Workload& workload, bool has_input, const RunSettings& settings) {
   refuse_unsupported(workload);
   if (has_input && workload.jobs.size() != 1)
     throw InvalidRequest("only a workload of one job can take inputs");
   for (const Workload::Job& job : workload.jobs) {
     const std::optional<std::string> program = template_of(workload, job, has_input).fixed_program();
-    // Among several jobs, one may build the program of another.
-    if (workload.jobs.size() != 1) continue;
+    // Among several jobs, one may build the program of another. Other machines have programs of their own.
+    if (workload.jobs.size() != 1 || settings.on.value_or(NodeSource::local) != NodeSource::local) continue;
     program ? require_program(*program, job) : refuse_shell_line_as_program(job);
   }
 }
@@ -167,31 +134,13 @@ void check_descriptors(const RunOptions& options) {
   if (options.agent.empty()) throw InvalidRequest("there is no command to start the agent");
 }
 
-/// A checked workload, laid out on this machine.
-struct LocalPlan {
-  LocalPlan(const Workload& workload, const RunSettings& settings)
-      : topology(pins_tasks(workload) ? read_topology() : Topology()),
-        plan(workload, this_machine(settings.slots, topology), settings.policy.value_or(Policy::fair)) {
-    if (settings.kill_after < Duration::zero() && settings.kill_after)
-      throw InvalidRequest("kill_after is negative");
-    notices = workload.notes;
-    const std::uint64_t cores = LocalNodes(plan).cores();
-    if (!topology.cores.empty() && cores > topology.cores.size()) {
-      notices.push_back(fmt::format("the pools have {} and this machine {}, so pinned tasks may share cores",
-                                    counted(cores, "core"), topology.cores.size()));
-    }
-  }
-
-  Topology topology;
-  Plan plan;
-  std::vector<std::string> notices;
-};
-
 RunResult start_run(Workload workload, std::span<const WorkloadText> documents, const RunOptions& options) {
   check_descriptors(options);
-  check_commands(workload, options.input.has_value());
+  RunSettings settings = options.settings;
+  check_settings(settings, options.settings, workload);
+  check_commands(workload, options.input.has_value(), settings);
   if (options.input) workload.jobs.front().tasks = 0;
-  LocalPlan local(workload, options.settings);
+  RunPlan plan(workload, settings);
   const std::filesystem::path directory = std::filesystem::current_path();
 
   const WritesFailQuietly quiet;
@@ -201,16 +150,15 @@ RunResult start_run(Workload workload, std::span<const WorkloadText> documents, 
                          .workload = &workload,
                          .streamed = options.input.has_value(),
                          .directory = directory,
-                         .settings = to_stored(options.settings)});
+                         .settings = to_stored(settings)});
   RecordWriter record(folder, {}, false);
   return drive({.folder = folder,
-                .plan = local.plan,
+                .plan = plan,
                 .record = record,
                 .options = options,
-                .settings = options.settings,
+                .settings = settings,
                 .directory = directory,
-                .input = options.input ? RunJobs::Input::streaming : RunJobs::Input::none,
-                .notices = local.notices});
+                .input = options.input ? RunJobs::Input::streaming : RunJobs::Input::none});
 }
 
 void show_streamed_tasks(TaskInput stream, const std::function<void(TaskIndex, std::string_view)>& show) {
@@ -227,7 +175,15 @@ void show_streamed_tasks(TaskInput stream, const std::function<void(TaskIndex, s
 }  // namespace detail
 
 RunResult run(std::span<const WorkloadText> files, const RunOptions& options) {
-  return detail::start_run(parse_workload(files), files, options);
+  Workload workload = parse_workload(files);
+  const auto reads_a_file = [](const Workload::Pool& pool) {
+    return pool.autoscale && !pool.autoscale->formula_file.empty();
+  };
+  if (std::ranges::none_of(workload.pools, reads_a_file))
+    return detail::start_run(std::move(workload), files, options);
+  // A resume must not depend on the formula's file.
+  const WorkloadText whole{.name = "workload", .text = to_text(workload)};
+  return detail::start_run(std::move(workload), {&whole, 1}, options);
 }
 
 RunResult run(const Workload& workload, const RunOptions& options) {
@@ -263,30 +219,31 @@ RunResult resume(const RunOptions& options, Rerun rerun) {
   if (!std::filesystem::is_directory(stored.directory)) {
     throw InvalidRequest("the run's tasks work in " + stored.directory.string() + ", which is gone");
   }
-  StoredSettings merged = to_stored(options.settings);
-  merged.merge(stored.settings);
-  const RunSettings settings = from_stored(merged);
-  LocalPlan local(stored.workload, settings);
-  RecordWriter record(folder, merged, rerun == Rerun::failed_too);
+  RunSettings settings = merge_settings(options.settings, stored.settings);
+  check_settings(settings, options.settings, stored.workload);
+  RunPlan plan(stored.workload, settings);
+  RecordWriter record(folder, to_stored(settings), rerun == Rerun::failed_too);
   return drive({.folder = folder,
-                .plan = local.plan,
+                .plan = plan,
                 .record = record,
                 .options = options,
                 .settings = settings,
                 .directory = stored.directory,
                 .input = stored.input.empty() ? RunJobs::Input::none : RunJobs::Input::recorded,
-                .input_incomplete = stored.input == input_open,
-                .notices = local.notices});
+                .input_incomplete = stored.input == input_open});
 }
 
 void dry_run(const Workload& workload, const RunOptions& options,
              const std::function<void(std::span<const std::string>)>& show) {
   using namespace detail;
   check_descriptors(options);
-  check_commands(workload, options.input.has_value());
-  const LocalPlan local(workload, options.settings);
+  RunSettings settings = options.settings;
+  check_settings(settings, options.settings, workload);
+  check_commands(workload, options.input.has_value(), settings);
+  Workload laid_out = workload;
+  RunPlan plan(laid_out, settings);
   std::vector<std::string> argv;
-  for (const JobPosition position : local.plan.graph().order()) {
+  for (const JobPosition position : plan.plan().graph().order()) {
     const Workload::Job& job = workload.jobs[position];
     const CommandTemplate command = template_of(workload, job, options.input.has_value());
     const auto show_task = [&](TaskIndex task, std::string_view input) {

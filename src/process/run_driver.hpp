@@ -1,16 +1,17 @@
-// The event loop of a real run, on one thread: input in, tasks out to the agent, reports into the record.
+// The event loop of a real run, on one thread: input in, tasks out to the agents, reports into the record.
 // It waits only in `poll`, so nothing that a task or a reader does can keep results from being committed.
 #pragma once
 
 #include <drover/run.hpp>
 
 #include "process/run_jobs.hpp"
+#include "process/run_plan.hpp"
 
 namespace drover::detail {
 
 struct RunSession {
   const RunFolder& folder;
-  Plan& plan;
+  RunPlan& plan;
   RecordWriter& record;
   const RunOptions& options;
   /// Those of `options`, over those of the record.
@@ -20,8 +21,6 @@ struct RunSession {
   RunJobs::Input input = RunJobs::Input::none;
   /// An earlier session did not read its stream to the end.
   bool input_incomplete = false;
-  /// To be printed first.
-  std::vector<std::string> notices{};
 };
 
 /// The caller holds the driver's lock, and blocks SIGPIPE and SIGXFSZ.

@@ -10,6 +10,7 @@
 
 #include "process/channel.hpp"
 #include "process/descendants.hpp"
+#include "process/node_survey.hpp"
 #include "process/task_pipes.hpp"
 #include "process/task_setting.hpp"
 #include "process/worker_meter.hpp"
@@ -22,6 +23,11 @@ namespace {
 constexpr Duration time_to_gather_reports = std::chrono::milliseconds(10);
 // A task that runs this long sends those queued behind it back, for other slots to take.
 constexpr Duration time_to_hold_queue = std::chrono::milliseconds(20);
+// So does a queue of tasks that are each quick, but far slower than the driver had reason to expect.
+constexpr Duration time_to_clear_queue = std::chrono::milliseconds(100);
+// When Slurm ends a job it signals the processes one by one, and a task may die before its keeper is told.
+constexpr Duration time_to_share_a_signal = std::chrono::milliseconds(500);
+constexpr Duration time_to_share_a_failure = std::chrono::milliseconds(5);
 constexpr Duration time_for_worker_to_exit = std::chrono::seconds(10);
 constexpr Duration time_for_first_answer = std::chrono::seconds(10);
 constexpr std::size_t pipe_read_bytes = std::size_t{64} << 10;
@@ -31,6 +37,7 @@ class SlotKeeper {
   explicit SlotKeeper(const KeeperSetup& setup, Channel& channel)
       : address_{.slot = setup.slot},
         signals_(setup.signals),
+        permit_(setup.permit),
         channel_(&channel),
         setting_(setup.slot, *setup.topology),
         tree_(setup.grace),
@@ -68,13 +75,19 @@ class SlotKeeper {
     bool may_retry = true;
   };
 
+  struct Batch : protocol::Queue {
+    SteadyTime arrival;
+  };
+
   [[nodiscard]] bool persistent() const { return setting_.start().persistent; }
 
   void start_tasks() {
     if (task_) return;
     if (tree_.alive() && (worker_outdated_ || phase_ == Phase::finishing)) retire_worker();
     while (!task_ && !queue_.empty() && !tree_.ending()) {
+      const bool is_overdue = now_ >= queue_.front().arrival + time_to_clear_queue;
       take_task();
+      if (is_overdue) decline();
       if (!persistent()) {
         spawn();
       } else if (input_.find('\n') != std::string::npos) {
@@ -153,7 +166,8 @@ class SlotKeeper {
                        channel_->reading(phase_ != Phase::abandoned),
                        watch_writing(pipes_.input.write_end(), line_written_ < line_.size()),
                        flush_at_ == no_deadline ? channel_->writing() : watch_writing(-1, false)};
-    wait_for_events(watched, std::min({flush_at_, tree_.deadline(), timeout_at(), decline_at(), warn_at()}));
+    wait_for_events(watched, std::min({flush_at_, tree_.deadline(), timeout_at(), decline_at(), warn_at(),
+                                       permit_end()}));
     now_ = steady_now();
     const auto& [output, error, signals, messages, input, unsent] = watched;
     if (unsent.revents != 0) channel_->flush();
@@ -177,12 +191,16 @@ class SlotKeeper {
   [[nodiscard]] SteadyTime decline_at() const {
     return task_ && !queue_.empty() ? task_->start + time_to_hold_queue : no_deadline;
   }
+  [[nodiscard]] SteadyTime permit_end() const {
+    return permit_ != nullptr && phase_ != Phase::abandoned ? permit_->until() : no_deadline;
+  }
   [[nodiscard]] SteadyTime warn_at() const {
     const bool silent = task_ && persistent() && !worker_answered_ && !warned_of_silence_;
     return silent ? task_->start + time_for_first_answer : no_deadline;
   }
 
   void check_clock() {
+    if (now_ >= permit_end()) abandon();
     // A task that finished in time while this process was held up has not timed out.
     if (now_ >= timeout_at()) reap();
     if (now_ >= timeout_at()) interrupt(Outcome::timeout);
@@ -205,7 +223,7 @@ class SlotKeeper {
           if (setting_.adopt(frame.as<protocol::Start>())) worker_outdated_ = true;
           break;
         case protocol::Kind::queue:
-          if (!declined_) queue_.push_back(frame.as<protocol::Queue>());
+          if (!declined_) queue_.push_back({frame.as<protocol::Queue>(), now_});
           if (!declined_ && queue_.back().tasks.empty()) frame.refuse();
           break;
         case protocol::Kind::stop:
@@ -317,11 +335,30 @@ class SlotKeeper {
     line_.clear();
     if (left_between_tasks) {
       hand_to_worker();
+    } else if (task_ && node_is_to_blame()) {
+      abandon();
     } else if (task_) {
       end_with_tree();
     } else if (phase_ != Phase::abandoned && tree_.status() != 0) {
       notify("a worker ended with status " + std::to_string(exit_code()) + " while it had no task");
     }
+  }
+
+  /// Whether the task that has just failed did so because its remote node is being taken away, or is full.
+  [[nodiscard]] bool node_is_to_blame() {
+    if (permit_ == nullptr || task_->verdict || (exit_code() == 0 && !persistent())) return false;
+    if (std::string cause = full_disk(); !cause.empty()) {
+      channel_->send(address_, protocol::Unusable{.text = std::move(cause)});
+      return true;
+    }
+    const bool was_ended = exit_code() == 128 + SIGTERM || exit_code() == 128 + SIGKILL;
+    const SteadyTime limit = now_ + (was_ended ? time_to_share_a_signal : time_to_share_a_failure);
+    while (!signals_->take_termination()) {
+      if (steady_now() >= limit) return false;
+      std::array watched{signals_->reading()};
+      wait_for_events(watched, limit);
+    }
+    return true;
   }
 
   [[nodiscard]] std::uint32_t ending_signal() const {
@@ -377,12 +414,13 @@ class SlotKeeper {
 
   protocol::Address address_;
   const SignalQueue* signals_;
+  const Permit* permit_;
   Channel* channel_;
   Phase phase_ = Phase::serving;
   SteadyTime now_ = steady_now();
   SteadyTime flush_at_ = no_deadline;
 
-  std::deque<protocol::Queue> queue_;
+  std::deque<Batch> queue_;
   std::size_t next_input_at_ = 0;
   // Also true before the first lease, so that tasks which come without one are dropped.
   bool declined_ = true;
@@ -414,7 +452,7 @@ void keep_slot(const KeeperSetup& setup) {
     become_subreaper();
     keeper.emplace(setup, channel).serve();
   } catch (const std::exception& error) {
-    channel.send({.slot = setup.slot}, protocol::Fault{.text = error.what()});
+    channel.send({.slot = setup.slot}, protocol::Unusable{.text = error.what()});
     if (keeper) keeper->end_tree();
   }
   channel.drain();

@@ -2,6 +2,7 @@
 // it can end a whole tree without cgroups or privileges, and does so if the agent above it dies.
 #pragma once
 
+#include "process/permit.hpp"
 #include "process/signal_queue.hpp"
 #include "process/topology.hpp"
 
@@ -15,6 +16,8 @@ struct KeeperSetup {
   const Topology* topology = nullptr;
   /// Inherited from the agent. After a fork it yields this process's own signals.
   const SignalQueue* signals = nullptr;
+  /// Null for a local agent.
+  const Permit* permit = nullptr;
 };
 
 /// Serves the slot in this process, which has one thread and no children. Returns when none of its own is

@@ -187,16 +187,6 @@ void RecordWriter::write_skip(std::uint64_t job, IndexRange tasks) {
   write_skip_.run(job, tasks.end, tasks.begin);
 }
 
-void RecordWriter::add_nodes(const Workload::Pool& pool) {
-  for (std::uint32_t node = 0; node < pool.nodes; ++node) {
-    write_node_event({.at = session_begin_,
-                      .pool = pool.name,
-                      .name = pool.name + '-' + std::to_string(node),
-                      .slots = pool.slots_per_node(),
-                      .price = pool.price});
-  }
-}
-
 void RecordWriter::write_node_event(const NodeEvent& event) {
   begin();
   switch (event.kind) {

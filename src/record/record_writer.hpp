@@ -48,7 +48,6 @@ class RecordWriter {
   void write_job(std::uint64_t job, JobState state, const Progress& progress);
   void write_reason(std::uint64_t job, std::string_view reason);
   void write_skip(std::uint64_t job, IndexRange tasks);
-  void add_nodes(const Workload::Pool& pool);
   /// Nodes that have not left do so with the session. One that has is not changed by further events.
   void write_node_event(const NodeEvent& event);
   /// What `write_findings` was last given, in any session. Empty if nothing.

@@ -21,9 +21,10 @@ namespace fs = std::filesystem;
 
 // In the order of removal. The record outlasts all that takes room, so that half a removal can still be
 // listed and pruned. The empty lock file keeps drivers out until then.
-constexpr std::array<std::string_view, 7> run_files{
-    "output.log", RunFolder::control_socket_name, "record.new", "record.db-shm", "record.db-wal", "record.db",
-    "lock"};
+constexpr std::array<std::string_view, 8> run_files{
+    "output.log", "nodes.permit",  RunFolder::control_socket_name,
+    "record.new", "record.db-shm", "record.db-wal",
+    "record.db",  "lock"};
 
 /// Each role locks one byte of the lock file.
 enum class Role : std::uint8_t { driver, tasks };

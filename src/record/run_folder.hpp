@@ -21,6 +21,7 @@ class RunFolder {
   /// Becomes the record once it is whole.
   [[nodiscard]] std::filesystem::path draft_record() const { return path_ / "record.new"; }
   [[nodiscard]] std::filesystem::path output_log() const { return path_ / "output.log"; }
+  [[nodiscard]] std::filesystem::path permit_note() const { return path_ / "nodes.permit"; }
   static constexpr std::string_view control_socket_name = "control.sock";
   /// Folders: for the nodes' own files, and for what steps share while a driver runs.
   static constexpr std::string_view nodes_name = "nodes";

@@ -6,6 +6,7 @@
 #include <set>
 #include <thread>
 
+#include "process/mpi_program.hpp"
 #include "process/sandbox.hpp"
 
 namespace drover::test {
@@ -101,18 +102,7 @@ drover resume disk/run >/dev/null && drover logs disk/run | cmp - <(seq 0 49999)
 }
 
 TEST_F(Heavy, OpenMpiRunsWithTheHostFile) {
-  write("sum.c", R"(
-#include <mpi.h>
-#include <stdio.h>
-int main(int argc, char** argv) {
-  int rank, size, sum;
-  MPI_Init(&argc, &argv);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
-  MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-  if (rank == 0) printf("%d ranks, sum %d\n", size, sum);
-  return MPI_Finalize();
-})");
+  write("sum.c", mpi_sum_program);
   write("w.yaml", R"(
 pools: [{name: p, nodes: 2, cores: 2}]
 jobs:

@@ -9,6 +9,7 @@ drover_add_program(drover_command LIBRARIES drover::batch CLI11::CLI11 fmt::fmt 
   jobs.cpp
   logs.cpp
   looking.cpp
+  node_flags.cpp
   report.cpp
   report_file.cpp
   run.cpp

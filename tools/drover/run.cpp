@@ -11,6 +11,7 @@
 #include <sstream>
 
 #include "looking.hpp"
+#include "node_flags.hpp"
 #include "reading_flags.hpp"
 #include "record/posix.hpp"
 #include "report/attempts_csv.hpp"
@@ -80,6 +81,7 @@ struct DrivingFlags {
         "Start no more tasks once N have failed");
     flags.option("--kill-after", "TIME", settings.kill_after, detail::parse_duration,
                  "From TERM to KILL. Default: 1s");
+    declare_node_flags(flags, settings);
     flags.flag("--group", grouped, "Print each task's output when it ends. This is the default");
     flags.flag("-k,--keep-order", keep_order, "Print output in the order of the tasks");
     flags.flag("--live", live, "Print output line by line as it comes");
@@ -292,7 +294,8 @@ Action declare_run(Flags& flags) {
 
   find . -name '*.log' -print0 | drover run -0 -- gzip
   drover run --tasks 1000 --retries 2 -- ./render --frame {index}
-  drover run jobs.yaml)");
+  drover run jobs.yaml
+  drover run --on slurm --nodes 0-20 --partition short --time 4:00:00 -- ./fit < samples.txt)");
   return [run] { return run->run(); };
 }
 
@@ -307,7 +310,7 @@ Action declare_resume(Flags& flags) {
   flags.flag("--failed", resume->failed, "Also rerun the tasks that failed");
   resume->driving.declare(flags);
   flags.footer(
-      "Slots, policy, --halt, --kill-after and the order of output stay as they were, unless given.");
+      "Slots, nodes, policy, --halt, --kill-after and the order of output stay as they were, unless given.");
   return [resume] {
     RunOptions options = resume->driving.options();
     options.folder = find_run(resume->run);

@@ -1,0 +1,248 @@
+// Words srun commands, and reads Slurm's variables and listings.
+#include "process/slurm.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+#include <sstream>
+
+#include "process/environment.hpp"
+#include "process/host_list.hpp"
+#include "process/node_size.hpp"
+#include "process/subprocess.hpp"
+#include "report/wording.hpp"
+
+namespace drover::detail {
+namespace {
+
+using Words = std::vector<std::string>;
+
+struct SrunOption {
+  std::string_view name;
+  std::string_view letter{};
+
+  /// The value that `word` gives this option, if it is this option.
+  [[nodiscard]] std::optional<std::string_view> value_in(std::string_view word) const {
+    if (word == name) return "";
+    if (word.starts_with(name) && word[name.size()] == '=') return word.substr(name.size() + 1);
+    if (!letter.empty() && word.starts_with(letter)) return word.substr(letter.size());
+    return std::nullopt;
+  }
+};
+
+// Each would break the pipe to the agent, start a second one, or hide the job from a resume.
+constexpr std::array<SrunOption, 9> reserved_options{{{"--nodes", "-N"},
+                                                      {"--ntasks", "-n"},
+                                                      {"--ntasks-per-node"},
+                                                      {"--job-name", "-J"},
+                                                      {"--input", "-i"},
+                                                      {"--output", "-o"},
+                                                      {"--error", "-e"},
+                                                      {"--label", "-l"},
+                                                      {"--pty"}}};
+constexpr SrunOption exclude_option{"--exclude", "-x"};
+constexpr std::array<SrunOption, 2> cpu_options{{{"--cpus-per-task", "-c"}, {"--cpus-per-gpu"}}};
+constexpr std::array<SrunOption, 3> memory_options{{{"--mem"}, {"--mem-per-cpu"}, {"--mem-per-gpu"}}};
+constexpr std::array<SrunOption, 4> gpu_options{
+    {{"--gres"}, {"--gpus", "-G"}, {"--gpus-per-node"}, {"--gpus-per-task"}}};
+
+bool gives_any(std::span<const std::string> words, std::span<const SrunOption> options) {
+  return std::ranges::any_of(words, [&](const std::string& word) {
+    return std::ranges::any_of(options, [&](SrunOption option) { return option.value_in(word).has_value(); });
+  });
+}
+
+/// An option as the user wrote it: OPTION or POOL:OPTION.
+struct PassedOption {
+  std::string pool;
+  std::string word;
+};
+
+PassedOption read_option(const std::string& text, const Workload& workload) {
+  const std::size_t colon = text.starts_with('-') ? std::string::npos : text.find(":-");
+  PassedOption option{.pool = colon == std::string::npos ? "" : text.substr(0, colon),
+                      .word = text.substr(colon + 1)};
+  if (!option.word.starts_with('-') || option.word == "-" || option.word == "--")
+    throw InvalidRequest(in_quotes(text) + " is not an option of srun; write it as in --qos=high");
+  // "--qos high", given as one word.
+  if (const std::size_t gap = option.word.find_first_of(" =");
+      gap != std::string::npos && option.word[gap] == ' ')
+    option.word.replace(gap, 1, option.word.starts_with("--") ? "=" : "");
+  if (gives_any({&option.word, 1}, reserved_options))
+    throw InvalidRequest("drover sets srun's " + in_quotes(option.word.substr(0, option.word.find('='))) +
+                         " itself");
+  if (!option.pool.empty() && std::ranges::count(workload.pools, option.pool, &Workload::Pool::name) == 0)
+    throw InvalidRequest(in_quotes(text) + ": there is no pool " + in_quotes(option.pool));
+  return option;
+}
+
+class SlurmLauncher final : public Launcher {
+ public:
+  SlurmLauncher(const RunSettings& settings, const Workload& workload)
+      : name_(fmt::format("drover-{:08x}", std::random_device()())),
+        takes_whole_nodes_(workload.pools.empty() && !settings.slots) {
+    for (const std::string& text : settings.srun_options) options_.push_back(read_option(text, workload));
+    if (!output_of({"srun", "--version"}))
+      throw InvalidRequest("cannot run srun; is Slurm installed on this machine, and in PATH?");
+    if (environment_value("SLURM_JOB_ID").empty()) return;
+    const std::string_view list = environment_value("SLURM_JOB_NODELIST");
+    if (list.empty()) throw InvalidRequest("SLURM_JOB_ID is set, but SLURM_JOB_NODELIST is not");
+    hosts_ = expand_hosts(list);
+  }
+
+  [[nodiscard]] std::span<const std::string> hosts() const override { return hosts_; }
+
+  [[nodiscard]] Words command(const LaunchRequest& request) const override {
+    Words passed;
+    for (const bool for_all : {true, false}) {
+      for (const PassedOption& option : options_) {
+        if (for_all ? option.pool.empty() : option.pool == request.pool.name) passed.push_back(option.word);
+      }
+    }
+    Words words = hosts_.empty() ? job_command(request, passed) : step_command(request);
+    words.insert(words.end(), passed.begin(), passed.end());
+    if (hosts_.empty() && !request.avoid.empty()) words.push_back(exclusion(request.avoid, passed));
+    // Without --unbuffered, Slurm holds output back until a newline.
+    words.insert(words.end(),
+                 {"--nodes=1", "--ntasks=1", "--unbuffered", "--mpi=none", "--job-name=" + name_});
+    return words;
+  }
+
+  [[nodiscard]] std::string peer_command() const override {
+    return "srun --jobid={job} --nodelist={host} --nodes=1 --ntasks=1 --overlap --whole --mpi=none "
+           "--job-name=" +
+           name_;
+  }
+
+  [[nodiscard]] std::string slurm_name() const override { return name_; }
+
+  [[nodiscard]] std::uint32_t most_cores() const override {
+    if (hosts_.empty()) return 0;
+    // Such as "72(x2),36".
+    std::istringstream counts{std::string(environment_value("SLURM_JOB_CPUS_PER_NODE"))};
+    std::uint32_t most = 0;
+    for (std::string count; std::getline(counts, count, ',');) most = std::max(most, leading_number(count));
+    return most;
+  }
+
+ private:
+  /// Asks for the pool's size, but for what the user's options say themselves.
+  [[nodiscard]] Words job_command(const LaunchRequest& request, const Words& passed) const {
+    const Workload::Pool& pool = request.pool;
+    const bool whole = takes_whole_nodes_ && !gives_any(passed, cpu_options);
+    Words words{"srun"};
+    if (whole) {
+      words.insert(words.end(), {"--exclusive", fmt::format("--mincpus={}", pool.cores)});
+    } else if (!gives_any(passed, cpu_options)) {
+      words.push_back(fmt::format("--cpus-per-task={}", pool.cores));
+    }
+    if (pool.memory_bytes && !gives_any(passed, memory_options)) {
+      // To Slurm, 0 is all of it.
+      words.push_back(fmt::format("--mem={}M", whole ? 0 : ((*pool.memory_bytes - 1) >> 20) + 1));
+    }
+    if (gpus_on_a_node(pool) != 0 && !gives_any(passed, gpu_options))
+      words.push_back(fmt::format("--gres=gpu:{}", gpus_on_a_node(pool)));
+    return words;
+  }
+
+  /// The step takes all that the job has on the host, and shares it with the steps that tasks start.
+  [[nodiscard]] static Words step_command(const LaunchRequest& request) {
+    Words words{"env"};
+    // These would cut the step down to one of the job's own tasks.
+    for (const char* name : {"SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_TRES_PER_TASK",
+                             "SLURM_NTASKS_PER_NODE", "SLURM_CPU_BIND"}) {
+      words.insert(words.end(), {"-u", name});
+    }
+    words.insert(words.end(), {"srun", "--overlap", "--whole", fmt::format("--nodelist={}", request.host)});
+    return words;
+  }
+
+  /// Only the last such option counts, so it repeats the user's.
+  [[nodiscard]] static std::string exclusion(std::span<const std::string> avoid, const Words& passed) {
+    std::string users;
+    for (const std::string& word : passed) {
+      if (const auto value = exclude_option.value_in(word)) users = std::string(*value) + ',';
+    }
+    return fmt::format("--exclude={}{}", users, fmt::join(avoid, ","));
+  }
+
+  std::string name_;
+  bool takes_whole_nodes_;
+  std::vector<PassedOption> options_;
+  Words hosts_;
+};
+
+/// Of a list such as "cpu=8,mem=1.50G". 0 if it is not there.
+double allocated_amount(const std::string& list, const std::string& name) {
+  const std::size_t at = (',' + list).find(',' + name + '=');
+  if (at == std::string::npos) return 0;
+  double amount = 0;
+  const char* unit = std::from_chars(&list[at + name.size() + 1], &list[list.size()], amount).ptr;
+  return std::ldexp(amount, 10 * static_cast<int>(std::string_view("KMGTP").find(*unit) + 1));
+}
+
+}  // namespace
+
+std::unique_ptr<Launcher> make_slurm_launcher(const RunSettings& settings, const Workload& workload) {
+  return std::make_unique<SlurmLauncher>(settings, workload);
+}
+
+void apply_slurm_grant(protocol::Machine& machine) {
+  const auto number = [](const char* name) -> std::uint64_t {
+    return leading_number(environment_value(name));
+  };
+  if (environment_value("SLURMD_NODENAME").empty() || number("SLURM_CPUS_ON_NODE") == 0) return;
+  machine.host = environment_value("SLURMD_NODENAME");
+  machine.slurm_job = environment_value("SLURM_JOB_ID");
+  machine.cores = static_cast<std::uint32_t>(number("SLURM_CPUS_ON_NODE"));
+  machine.gpus = static_cast<std::uint32_t>(number("SLURM_GPUS_ON_NODE"));
+
+  // A time, and then such as "cpu=8,mem=16G,node=2".
+  std::istringstream job(output_of({"squeue", "--noheader", "--Format=TimeLeft:30,tres-alloc:500",
+                                    "--jobs=" + machine.slurm_job})
+                             .value_or(""));
+  std::string time_left;
+  std::string allocated;
+  job >> time_left >> allocated;
+  machine.time_left = parse_slurm_time(time_left);
+  // The variables are set only if the job asked for memory itself. A default is by the CPU.
+  std::uint64_t bytes = std::max(number("SLURM_MEM_PER_NODE"), number("SLURM_MEM_PER_CPU") * machine.cores)
+                        << 20;
+  if (const double cpus = allocated_amount(allocated, "cpu"); bytes == 0 && cpus > 0)
+    bytes = static_cast<std::uint64_t>(allocated_amount(allocated, "mem") * machine.cores / cpus);
+  // Nodes that are configured with no memory have 1M.
+  if (bytes > (std::uint64_t{machine.cores} << 20)) machine.memory_bytes = bytes;
+}
+
+Duration parse_slurm_time(std::string_view text) {
+  if (text.find(':') == std::string_view::npos) return forever;
+  Duration time{};
+  using std::chrono::seconds;
+  for (const seconds unit : {seconds(1), seconds(60), seconds(3600), seconds(86'400)}) {
+    const std::size_t begin = text.find_last_of(":-") + 1;
+    time += unit * leading_number(text.substr(begin));
+    if (begin == 0) break;
+    text = text.substr(0, begin - 1);
+  }
+  return time;
+}
+
+std::optional<Words> find_in_slurm(const std::string& name) {
+  const auto jobs = output_of({"squeue", "--me", "--noheader", "--format=%i", "--name=" + name});
+  const auto steps = output_of({"squeue", "--me", "--noheader", "--format=%i", "--name=" + name, "--steps"});
+  if (!jobs || !steps) return std::nullopt;
+  // The steps of the run's own jobs go with those.
+  std::istringstream listing(jobs->empty() ? *steps : *jobs);
+  Words ids;
+  for (std::string id; listing >> id;) ids.push_back(id);
+  return ids;
+}
+
+void cancel_in_slurm(Words ids) {
+  ids.insert(ids.begin(), "scancel");
+  static_cast<void>(output_of(ids));
+}
+
+}  // namespace drover::detail
