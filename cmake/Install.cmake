@@ -10,6 +10,7 @@ foreach(library drover drover_batch drover_tbb)
 endforeach()
 if(TARGET drover_command)
   install(TARGETS drover_command)
+  install(FILES share/workload.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/drover)
 endif()
 install(DIRECTORY include/drover TYPE INCLUDE)
 

@@ -99,6 +99,8 @@ struct Workload {
     /// A path such as "lab/alice".
     std::string name{};
     Count slots = unlimited;
+    /// Whatever each holds.
+    Count tasks = unlimited;
     Count memory_bytes = unlimited;
     Resources resources{};
     double weight = 1;
@@ -152,6 +154,23 @@ struct Workload {
     Place place{};
   };
 
+  /// What follows when a job's one task has ended for good, with one of some exit codes.
+  struct ExitRule {
+    struct Codes {
+      int min = 0;
+      int max = 0;
+    };
+    enum class Dependents : std::uint8_t { by_outcome, run, skip };
+
+    /// None: any failure, a timeout included.
+    std::optional<Codes> codes{};
+    /// What becomes of the jobs that are `after` this one.
+    Dependents dependents = Dependents::by_outcome;
+    bool cancels_group = false;
+
+    [[nodiscard]] bool has_effect() const { return dependents != Dependents::by_outcome || cancels_group; }
+  };
+
   /// Name, tasks, quota, priority, parallelism, retries, timeout, after, after_each and backoff are those
   /// of every job, with other jobs known by name.
   struct Job : BasicJobSpec<std::string> {
@@ -167,6 +186,8 @@ struct Workload {
     bool free_reruns = true;
     /// Empty: none.
     std::string group{};
+    /// The first that matches applies.
+    std::vector<ExitRule> on_exit{};
 
     /// When run. A job has a command or steps.
     Command command{};

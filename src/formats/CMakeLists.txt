@@ -1,6 +1,12 @@
 find_package(nlohmann_json REQUIRED)
 
 target_sources(drover_batch PRIVATE
+  azure.cpp
+  azure_dependencies.cpp
+  azure_object.cpp
+  azure_pool.cpp
+  azure_process.cpp
+  azure_tasks.cpp
   document.cpp
   draft.cpp
   google_batch.cpp

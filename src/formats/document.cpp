@@ -16,7 +16,7 @@ void refuse_at(std::string_view file, std::uint64_t line, std::string_view cause
       fmt::format("{}{}: {}", printable(file), line == 0 ? "" : fmt::format(":{}", line), cause));
 }
 
-const Value& Document::add_leaf(Value::Kind kind, std::uint64_t line, std::string text) {
+Value& Document::add_leaf(Value::Kind kind, std::uint64_t line, std::string text) {
   const std::size_t bytes = text.size();
   count(1, bytes, line);
   attach(values_.emplace_back(Value{
@@ -89,7 +89,7 @@ void Document::check_keys(const Value& map) {
 // YAML's `<<: *defaults` brings in the keys that the map does not have itself.
 void Document::apply_merge_key(Value& map) const {
   std::size_t at = 0;
-  while (at < map.children.size() && map.children[at]->text != "<<") at += 2;
+  while (at < map.children.size() && !map.children[at]->is_merge_key) at += 2;
   if (at == map.children.size()) return;
 
   const Value* merged = map.children[at + 1];

@@ -17,6 +17,8 @@ struct Value {
   enum class Kind : std::uint8_t { null, scalar, list, map };
 
   Kind kind = Kind::null;
+  /// YAML's `<<`, without quotes.
+  bool is_merge_key = false;
   std::uint32_t line = 0;
   std::string text{};
   /// Of a map: key, value, key, value.
@@ -31,7 +33,7 @@ class Document {
  public:
   explicit Document(std::string_view file) : file_(file) {}
 
-  const Value& add_leaf(Value::Kind kind, std::uint64_t line, std::string text = {});
+  Value& add_leaf(Value::Kind kind, std::uint64_t line, std::string text = {});
   /// Adds, once more, a value that is already complete.
   void add_alias(const Value& value, std::uint64_t line);
   void open(Value::Kind kind, std::uint64_t line);

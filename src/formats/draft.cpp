@@ -27,13 +27,32 @@ Workload::Job& Draft::add_job(std::uint64_t line) {
   return job;
 }
 
+Workload::Job& Draft::add_job(std::uint64_t line, const Workload::Job& model) {
+  check_room(1, line);
+  Workload::Job& job = workload_.jobs.emplace_back(model);
+  job.place = place(line);
+  return job;
+}
+
+void Draft::count_copied(std::uint64_t bytes, std::uint64_t line) {
+  copied_bytes_ += bytes;
+  if (copied_bytes_ > most_copied_bytes) {
+    refuse_at(file(), line, fmt::format("the copies would take more than {} MiB", most_copied_bytes >> 20));
+  }
+}
+
+void Draft::count_dependencies(std::uint64_t count, std::uint64_t line) {
+  references_ += count;
+  if (references_ > most_workload_dependencies) {
+    refuse_at(file(), line,
+              fmt::format("written out, there are more than {} dependencies",
+                          readable_count(most_workload_dependencies)));
+  }
+}
+
 void Draft::add_copies(const Workload::Job& job, std::uint64_t copies, std::uint64_t job_bytes) {
   check_room(copies, job.place.line);
-  copied_bytes_ += copies * job_bytes;
-  if (copied_bytes_ > most_copied_bytes) {
-    refuse_at(file(), job.place.line,
-              fmt::format("the copies would take more than {} MiB", most_copied_bytes >> 20));
-  }
+  count_copied(copies * job_bytes, job.place.line);
   if (!copies_.try_emplace(job.name, Copies{workload_.jobs.size(), copies}).second) {
     refuse_at(file(), job.place.line, "duplicate job name " + in_quotes(job.name));
   }
@@ -57,12 +76,14 @@ Workload Draft::finish() && {
   return std::move(workload_);
 }
 
-void Draft::remark(Remarks& remarks, const InputField& field, std::string_view cause) {
+void Draft::remark(Remarks& remarks, const InputField& field, std::string_view cause,
+                   const std::function<std::string()>& advice) {
   const std::string said =
       field.key().empty() ? std::string(cause) : fmt::format("{}: {}", field.key(), cause);
   const auto [known, is_new] = remarks.by_cause.try_emplace(said, remarks.in_order.size());
   if (is_new) {
-    remarks.in_order.push_back({fmt::format("{}:{}: {}", field.file(), field.line(), said)});
+    remarks.in_order.push_back(
+        {fmt::format("{}:{}: {}{}", field.file(), field.line(), said, advice ? advice() : "")});
   } else {
     ++remarks.in_order[known->second].others;
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <drover/workload.hpp>
+#include <functional>
 #include <unordered_map>
 
 #include "formats/input_field.hpp"
@@ -30,14 +31,24 @@ class Draft {
   [[nodiscard]] std::uint64_t copies() const { return repeats_; }
 
   /// Records that `field` asks for what Drover can't do, so that a task would do something else if it ran.
-  void unsupported(const InputField& field, std::string_view cause) { remark(unsupported_, field, cause); }
+  void unsupported(const InputField& field, std::string_view cause) {
+    remark(unsupported_, field, cause, {});
+  }
   /// Records that `field` is left out, or taken loosely, in a way that changes nothing that a task does.
-  void note(const InputField& field, std::string_view cause) { remark(notes_, field, cause); }
+  /// `advice` is asked for only the first time that this is said of this key.
+  void note(const InputField& field, std::string_view cause,
+            const std::function<std::string()>& advice = {}) {
+    remark(notes_, field, cause, advice);
+  }
 
   /// For everything but adding jobs.
   [[nodiscard]] Workload& workload() { return workload_; }
   /// The reference lasts until the next job is added.
   Workload::Job& add_job(std::uint64_t line);
+  Workload::Job& add_job(std::uint64_t line, const Workload::Job& model);
+  /// For what a reader multiplies. Each refuses once the workload's limit is passed.
+  void count_copied(std::uint64_t bytes, std::uint64_t line);
+  void count_dependencies(std::uint64_t count, std::uint64_t line);
   /// Adds NAME-0, NAME-1 and so on. `job_bytes` is about what one copy takes.
   void add_copies(const Workload::Job& job, std::uint64_t copies, std::uint64_t job_bytes);
   /// The pool to use if no file gives one.
@@ -63,7 +74,8 @@ class Draft {
     void add_to(std::vector<std::string>& texts) const;
   };
 
-  static void remark(Remarks& remarks, const InputField& field, std::string_view cause);
+  static void remark(Remarks& remarks, const InputField& field, std::string_view cause,
+                     const std::function<std::string()>& advice);
   void give_durations();
   void repeat();
   void check_room(std::uint64_t jobs, std::uint64_t line) const;

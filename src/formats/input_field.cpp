@@ -81,9 +81,14 @@ std::vector<InputField> InputField::entries() const {
 }
 
 std::optional<InputField> InputField::find(std::string_view key) const {
+  return find(key, [](std::string_view left, std::string_view right) { return left == right; });
+}
+
+std::optional<InputField> InputField::find(std::string_view key,
+                                           bool (*same)(std::string_view, std::string_view)) const {
   if (!is(Value::Kind::map)) return std::nullopt;
   for (std::size_t i = 0; i < value_->children.size(); i += 2) {
-    if (value_->children[i]->text == key) return entry(i);
+    if (same(value_->children[i]->text, key)) return entry(i);
   }
   return std::nullopt;
 }

@@ -47,6 +47,8 @@ class InputField {
   /// Of a map. No value is an empty map.
   [[nodiscard]] std::vector<InputField> entries() const;
   [[nodiscard]] std::optional<InputField> find(std::string_view key) const;
+  [[nodiscard]] std::optional<InputField> find(std::string_view key,
+                                               bool (*same)(std::string_view, std::string_view)) const;
   /// Refuses a map that lacks the key.
   [[nodiscard]] InputField at(std::string_view key) const;
 

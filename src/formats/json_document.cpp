@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "formats/document.hpp"
+#include "formats/unicode.hpp"
 #include "report/wording.hpp"
 
 namespace drover::detail {
@@ -51,13 +52,27 @@ struct JsonEvents {
     document.close();
     return true;
   }
-  bool parse_error(std::size_t /*offset*/, const std::string& /*token*/, const std::exception& error) {
+  bool parse_error(std::size_t offset, const std::string& /*token*/, const std::exception& error) {
     // The message starts with the library's own code and position.
     constexpr std::size_t most_shown = 200;
     const std::string_view message = error.what();
     const std::size_t colon = message.find(": ");
     const std::size_t cause = (colon != std::string_view::npos ? colon : message.find("] ")) + 2;
-    refuse_at(document.file(), lines.line, "bad JSON: " + printable(message.substr(cause, most_shown)));
+    refuse_at(document.file(), lines.line,
+              "bad JSON: " + printable(valid_utf8(message.substr(cause, most_shown))) +
+                  likely_cause(offset - 1, message));
+  }
+
+  // Slips that can't be seen in an editor, or that the library's words do not point to.
+  [[nodiscard]] std::string likely_cause(std::size_t at, std::string_view message) const {
+    at = std::min(at, source.size());
+    const std::string_view rest = source.substr(at);
+    const std::string_view before = source.substr(0, at);
+    if (message.find("UTF-8") != std::string_view::npos) return "; save the file as UTF-8";
+    if (rest.starts_with("\xe2\x80")) return "; JSON takes straight quotes, not curly ones";
+    if (rest.starts_with("\xc2\xa0")) return "; JSON does not take a no-break space for a space";
+    const bool after_comma = before.substr(0, before.find_last_not_of(" \t\r\n") + 1).ends_with(',');
+    return after_comma && rest.find_first_of("]}") == 0 ? "; JSON has no comma after the last item" : "";
   }
 
   bool leaf(std::string text, Value::Kind kind = Value::Kind::scalar) {
@@ -70,13 +85,14 @@ struct JsonEvents {
   }
 
   Document& document;
+  std::string_view source;
   LineCount lines{};
 };
 
 }  // namespace
 
 void parse_json(std::string_view text, Document& document) {
-  JsonEvents events{document};
+  JsonEvents events{document, text};
   nlohmann::json::sax_parse(LineCountingIterator{text.data(), &events.lines},
                             LineCountingIterator{text.data() + text.size(), &events.lines}, &events,
                             nlohmann::json::input_format_t::json, /*strict=*/true, /*ignore_comments=*/true);

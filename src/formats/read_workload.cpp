@@ -8,6 +8,7 @@
 #include <memory>
 #include <system_error>
 
+#include "formats/azure.hpp"
 #include "formats/draft.hpp"
 #include "formats/google_batch.hpp"
 #include "formats/input_limits.hpp"
@@ -27,10 +28,13 @@ std::string_view without_leading_space(std::string_view text) {
 Syntax syntax_of(std::string_view text) {
   text = without_leading_space(text);
   if (text.substr(0, 1).find_first_of(";0123456789") == 0) return Syntax::swf;
-  // A YAML map in braces would not quote its first key.
-  const bool json =
-      text.starts_with('/') ||
-      (text.starts_with('{') && without_leading_space(text.substr(1)).find_first_of("\"/") == 0);
+  if (text.starts_with('/')) return Syntax::json;
+  // A list of maps, as Azure's tasks come, has the syntax of its first.
+  if (text.starts_with('[')) text = without_leading_space(text.substr(1));
+  if (!text.starts_with('{')) return Syntax::yaml;
+  // A YAML map in braces would not quote its first key. A word processor curls the quote.
+  text = without_leading_space(text.substr(1));
+  const bool json = text.starts_with('"') || text.starts_with('/') || text.starts_with("\xe2\x80");
   return json ? Syntax::json : Syntax::yaml;
 }
 
@@ -43,6 +47,10 @@ struct ParsedFile {
     constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
     if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
     if (without_leading_space(text).empty()) detail::refuse_at(file.name, 0, "the file is empty");
+    if (text.starts_with("{\\rtf") || text.starts_with("PK\x03\x04")) {
+      detail::refuse_at(file.name, 0,
+                        "this is rich text, an office document or a zip archive; give plain text");
+    }
     syntax = syntax_of(text);
     if (syntax != Syntax::swf)
       (syntax == Syntax::json ? detail::parse_json : detail::parse_yaml)(text, document);
@@ -59,12 +67,14 @@ void read_settings(const detail::InputField& root, detail::Draft& draft) {
   detail::read_workload_settings(root, draft);
 }
 
-void read_document(const detail::InputField& root, detail::Draft& draft) {
-  if (detail::is_azure_sku_list(root)) return;
+void read_document(const detail::InputField& root, detail::Draft& draft, detail::AzureDocuments& azure) {
+  if (detail::is_azure_sku_list(root) || azure.gather(root, draft.place(0).file)) return;
   if (detail::is_google_job(root)) return detail::read_google_job(root, draft);
   if (root.find("workflow")) return detail::read_wfformat(root, draft);
   if (!root.is(detail::Value::Kind::map) && !root.is(detail::Value::Kind::null)) {
-    root.refuse("this is not a workload file (a map with 'jobs'), an SWF trace or a WfFormat workflow");
+    root.refuse(
+        "this is not a workload file (a map with 'jobs'), an Azure or Google Batch document, an SWF trace or "
+        "a WfFormat workflow");
   }
   detail::read_workload_file(root, draft);
 }
@@ -112,13 +122,15 @@ detail::TextsRead detail::read_texts(std::span<const WorkloadText> texts, const 
       read_settings({text.name, *root}, draft);
     }
   }
+  detail::AzureDocuments azure;
   for (std::uint32_t index = 0; index < files.size(); ++index) {
     const ParsedFile& file = files[index];
     draft.enter_file(index);
     if (file.syntax == Syntax::swf) detail::read_swf(file.text, draft);
     for (const detail::Value* root : file.document.roots())
-      read_document({file.document.file(), *root}, draft);
+      read_document({file.document.file(), *root}, draft, azure);
   }
+  azure.read_into(draft);
   return {.sizes = draft.vm_sizes(), .workload = std::move(draft).finish()};
 }
 

@@ -77,6 +77,7 @@ class Scanner {
     skip_spaces();
     return at_ == text_.size();
   }
+  [[nodiscard]] bool has_passed(char byte) const { return text_.find(byte) < at_; }
   void expect_done() {
     if (!done()) refuse_form();
   }
@@ -103,7 +104,7 @@ class Scanner {
   std::string_view word() {
     skip_spaces();
     const std::size_t begin = at_;
-    at_ = std::min(text_.find_first_of("0123456789. \t", at_), text_.size());
+    at_ = std::min(text_.find_first_of("0123456789., \t", at_), text_.size());
     return std::string_view(text_).substr(begin, at_ - begin);
   }
 
@@ -143,6 +144,8 @@ Exact scan_iso_duration(Scanner& scanner) {
 }
 
 Exact scan_clock_duration(Scanner& scanner, Exact hours) {
+  if (scanner.has_passed('.'))
+    scanner.refuse("could have days or a fraction of an hour; write it like 1d12h");
   const Exact minutes = scanner.number();
   if (!scanner.take(':')) scanner.refuse("could be hours or minutes; write it like 1h30m or 01:30:00");
   const Exact seconds = scanner.number();
@@ -160,6 +163,12 @@ Exact scan_duration(Scanner& scanner) {
     if (!size) scanner.refuse_form();
     total += amount * *size;
     if (scanner.done()) return total;
+    // Python, and so Azure's command line, writes "2 days, 0:30:00".
+    if (scanner.take(',')) {
+      const Exact hours = scanner.number();
+      if (!scanner.take(':')) scanner.refuse_form();
+      return total + scan_clock_duration(scanner, hours);
+    }
   }
 }
 

@@ -15,6 +15,7 @@ namespace keys {
 
 using Cancel = Workload::Cancel;
 using Group = Workload::Group;
+using ExitRule = Workload::ExitRule;
 using Job = Workload::Job;
 using Pool = Workload::Pool;
 using Quota = Workload::Quota;
@@ -64,6 +65,7 @@ constexpr InputField::Key<Pool> pool[] = {
 constexpr InputField::Key<Quota> quota[] = {
     {"name", [](const InputField& in, Quota& out) { out.name = read_name(in); }},
     {"slots", [](const InputField& in, Quota& out) { out.slots = in.count(); }},
+    {"tasks", [](const InputField& in, Quota& out) { out.tasks = in.count(); }},
     {"memory", [](const InputField& in, Quota& out) { out.memory_bytes = in.bytes(); }},
     {"resources", [](const InputField& in, Quota& out) { out.resources = read_resources(in); }},
     {"weight", [](const InputField& in, Quota& out) { out.weight = in.number(); }},
@@ -169,6 +171,33 @@ void read_backoff(const InputField& in, Job& out) {
   out.backoff.initial = (in.is(Value::Kind::map) ? in.at("initial") : in).duration();
 }
 
+constexpr InputField::Key<ExitRule::Codes> exit_codes[] = {
+    {"min", [](const InputField& in, ExitRule::Codes& out) { out.min = in.integer(); }},
+    {"max", [](const InputField& in, ExitRule::Codes& out) { out.max = in.integer(); }},
+};
+
+void read_exit_rule_codes(const InputField& in, ExitRule& out) {
+  if (!in.is(Value::Kind::map)) {
+    out.codes = {in.integer(), in.integer()};
+    return;
+  }
+  in.read_keys(exit_codes, out.codes.emplace(ExitRule::Codes{}));
+  if (!in.find("min") || !in.find("max")) in.refuse("a range needs both 'min' and 'max'");
+}
+
+constexpr InputField::Key<ExitRule> exit_rule[] = {
+    {"code", read_exit_rule_codes},
+    {"dependents",
+     [](const InputField& in, ExitRule& out) {
+       out.dependents = in.one_of<ExitRule::Dependents>({"by_outcome", "run", "skip"});
+     }},
+    {"cancel_group", [](const InputField& in, ExitRule& out) { out.cancels_group = in.boolean(); }},
+};
+
+void read_on_exit(const InputField& in, Job& out) {
+  for (const InputField& item : in.items()) item.read_keys(exit_rule, out.on_exit.emplace_back());
+}
+
 constexpr InputField::Key<Job> job[] = {
     {"name", [](const InputField& in, Job& out) { out.name = read_name(in); }},
     {"copies", [](const InputField& /*read by read_job*/, Job&) {}},
@@ -195,6 +224,7 @@ constexpr InputField::Key<Job> job[] = {
     {"fail_on", [](const InputField& in, Job& out) { out.fail_on = read_exit_codes(in); }},
     {"free_reruns", [](const InputField& in, Job& out) { out.free_reruns = in.boolean(); }},
     {"backoff", read_backoff},
+    {"on_exit", read_on_exit},
     {"timeout", [](const InputField& in, Job& out) { out.timeout = in.duration(); }},
     {"after", [](const InputField& in, Job& out) { out.after = in.texts(); }},
     {"after_each", [](const InputField& in, Job& out) { out.after_each = in.texts(); }},
@@ -333,6 +363,7 @@ constexpr InputField::Key<Draft> all_jobs[] = {
 void read_with_settings(const InputField& /*field*/, Draft& /*draft*/) {}
 
 constexpr InputField::Key<Draft> top[] = {
+    {"$schema", [](const InputField& /*for editors*/, Draft&) {}},
     {"pools", read_list<read_pool>},
     {"limits", [](const InputField& in, Draft& out) { in.read_keys(limits, out.workload()); }},
     {"start_time", [](const InputField& in, Draft& out) { read_start_time(in, out.workload()); }},

@@ -79,6 +79,7 @@ YamlMap quota_yaml(const Workload::Quota& quota) {
   return YamlMap()
       .text("name", quota.name)
       .limit("slots", quota.slots)
+      .limit("tasks", quota.tasks)
       .bytes("memory", quota.memory_bytes, quota.memory_bytes != unlimited)
       .value("resources", counts_yaml(quota.resources))
       .number("weight", quota.weight, quota.weight != 1);
@@ -119,6 +120,17 @@ YamlValue backoff_yaml(const Backoff& backoff) {
       .duration("max", std::min(backoff.most, longest_duration), backoff.most != usual.most);
 }
 
+YamlValue exit_rule_yaml(const Workload::ExitRule& rule) {
+  YamlMap map;
+  if (rule.codes && rule.codes->min == rule.codes->max) {
+    map.number("code", rule.codes->min);
+  } else if (rule.codes) {
+    map.value("code", YamlMap().number("min", rule.codes->min).number("max", rule.codes->max));
+  }
+  return map.text("dependents", word_for(rule.dependents, {"by_outcome", "run", "skip"}))
+      .flag("cancel_group", rule.cancels_group);
+}
+
 YamlMap job_yaml(const Workload::Job& job) {
   YamlMap map;
   map.text("name", job.name)
@@ -148,6 +160,7 @@ YamlMap job_yaml(const Workload::Job& job) {
       .number("free_reruns", false, !job.free_reruns)
       .value("backoff", backoff_yaml(job.backoff))
       .duration("timeout", job.timeout, job.timeout != forever)
+      .list("on_exit", job.on_exit, exit_rule_yaml)
       .texts("after", job.after)
       .texts("after_each", job.after_each);
   return map;

@@ -89,10 +89,12 @@ void parse_yaml(std::string_view text, Document& document) {
       case YAML_SCALAR_EVENT: {
         const auto& scalar = event.data.scalar;
         std::string content(reinterpret_cast<const char*>(scalar.value), scalar.length);
-        const bool null = scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-                          (content.empty() || content == "~" || content == "null");
-        remember(anchor_name(scalar.anchor),
-                 document.add_leaf(null ? Value::Kind::null : Value::Kind::scalar, line, std::move(content)));
+        const bool plain = scalar.style == YAML_PLAIN_SCALAR_STYLE;
+        const bool null = plain && (content.empty() || content == "~" || content == "null");
+        Value& leaf =
+            document.add_leaf(null ? Value::Kind::null : Value::Kind::scalar, line, std::move(content));
+        leaf.is_merge_key = plain && leaf.text == "<<";
+        remember(anchor_name(scalar.anchor), leaf);
         break;
       }
       case YAML_ALIAS_EVENT: {

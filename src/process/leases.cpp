@@ -223,6 +223,7 @@ void Leases::lose_all(AgentId agent, Instant now) {
 
 void Leases::end_attempt(Lease& lease, Outcome outcome, Retry retry, Instant now) {
   AttemptRow& row = lease.row;
+  jobs_.attempt_ends(lease.job, outcome, row.attempt.exit_code);
   row.attempt.outcome =
       scheduler_.report(lease.placement, {row.task, row.task + 1}, outcome, now, retry).value();
   fleet_.attempt_ended(lease.nodes, *row.attempt.outcome, row.attempt.end - row.attempt.start, now);

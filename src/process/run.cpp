@@ -110,11 +110,17 @@ void refuse_unsupported(const Workload& workload) {
                        "'drover convert' and delete its 'unsupported' list");
 }
 
+/// A job that only passes its prerequisites on needs no command.
+bool is_join(const Workload::Job& job, bool has_input) {
+  return job.tasks == 0U && !has_input && std::holds_alternative<std::monostate>(job.command);
+}
+
 void check_commands(const Workload& workload, bool has_input, const RunSettings& settings) {
   refuse_unsupported(workload);
   if (has_input && workload.jobs.size() != 1)
     throw InvalidRequest("only a workload of one job can take inputs");
   for (const Workload::Job& job : workload.jobs) {
+    if (is_join(job, has_input)) continue;
     const std::optional<std::string> program = template_of(workload, job, has_input).fixed_program();
     // Among several jobs, one may build the program of another. Other machines have programs of their own.
     if (workload.jobs.size() != 1 || settings.on.value_or(NodeSource::local) != NodeSource::local) continue;
@@ -245,6 +251,7 @@ void dry_run(const Workload& workload, const RunOptions& options,
   std::vector<std::string> argv;
   for (const JobPosition position : plan.plan().graph().order()) {
     const Workload::Job& job = workload.jobs[position];
+    if (is_join(job, options.input.has_value())) continue;
     const CommandTemplate command = template_of(workload, job, options.input.has_value());
     const auto show_task = [&](TaskIndex task, std::string_view input) {
       command.expand({.index = task, .input = input}, argv);

@@ -13,7 +13,8 @@ RunJobs::RunJobs(Plan& plan, RecordWriter& record, Input input)
       scheduler_(plan.scheduler()),
       record_(record),
       input_(input),
-      states_(plan.workload().jobs.size()) {
+      states_(plan.workload().jobs.size()),
+      deadlines_(plan.end_rules().deadlines()) {
   for (JobPosition job = 0; job < states_.size(); ++job) {
     states_[job].recorded = {.total = spec(job).tasks, .waiting = spec(job).tasks};
     totals_.total += spec(job).tasks;
@@ -27,16 +28,29 @@ std::optional<TaskCount> RunJobs::task_count(JobPosition job) const {
 
 JobId RunJobs::submit(JobPosition job, Instant now) {
   touch(job);
-  return plan_.submit(job, now, {.open = input_ == Input::streaming, .history = record_.history(job)});
+  JobOptions options{.open = input_ == Input::streaming, .history = record_.history(job)};
+  if (plan_.end_rules().has_rules(job) && !options.history.empty() &&
+      options.history.front().state != TaskState::waiting) {
+    const bool succeeded = options.history.front().state == TaskState::succeeded;
+    options.dependents = plan_.end_rules().attempt_ended(
+        job, succeeded ? Outcome::succeeded : Outcome::failed, record_.failure_exit_code(job));
+  }
+  return plan_.submit(job, now, std::move(options));
 }
 
 void RunJobs::submit_due(Instant now) {
-  while (next_arrival().value_or(Instant::max()) <= now) submit(*plan_.next_job(), now);
+  now_ = now;
+  while (plan_.next_job() && plan_.graph().arrival(*plan_.next_job()) <= now) submit(*plan_.next_job(), now);
+  for (; !deadlines_.empty() && deadlines_.front().at <= now; deadlines_ = deadlines_.subspan(1)) {
+    for (const JobPosition job : deadlines_.front().jobs) cancel(job, "its group ran out of time", now);
+  }
 }
 
 std::optional<Instant> RunJobs::next_arrival() const {
   const std::optional<JobPosition> job = plan_.next_job();
-  return job ? std::optional(plan_.graph().arrival(*job)) : std::nullopt;
+  const Instant next = std::min(job ? plan_.graph().arrival(*job) : Instant::max(),
+                                deadlines_.empty() || all_ended() ? Instant::max() : deadlines_.front().at);
+  return next == Instant::max() ? std::nullopt : std::optional(next);
 }
 
 void RunJobs::add_inputs(std::string_view lines, TaskCount count, Instant now) {
@@ -88,6 +102,9 @@ void RunJobs::note(const SchedulerEvent& event) {
   states_[job].ended = true;
   ++ended_;
   if (scheduler_.progress(event.job).skipped != 0) record_.write_reason(job, skip_reason(job));
+  for (const JobPosition other : plan_.end_rules().job_finished(job, scheduler_, event.job)) {
+    cancel(other, "the end of " + spec(job).name + " ended its group", now_);
+  }
 }
 
 std::string RunJobs::skip_reason(JobPosition job) const {

@@ -23,7 +23,9 @@ class RunJobs {
   /// None while more may come.
   [[nodiscard]] std::optional<TaskCount> task_count(JobPosition job) const;
 
+  /// Also cancels the groups whose time is up.
   void submit_due(Instant now);
+  /// When `submit_due` next has something to do.
   [[nodiscard]] std::optional<Instant> next_arrival() const;
   void add_inputs(std::string_view lines, TaskCount count, Instant now);
   /// `complete`: the stream was read to its end.
@@ -40,6 +42,9 @@ class RunJobs {
   [[nodiscard]] bool has_ended(JobPosition job) const { return states_[job].ended; }
   [[nodiscard]] bool all_ended() const { return ended_ == states_.size(); }
 
+  void attempt_ends(JobPosition job, Outcome outcome, std::optional<int> exit_code) {
+    plan_.attempt_ends(job, outcome, exit_code);
+  }
   /// Its counts have changed.
   void touch(JobPosition job);
   /// For every kind but `stop`.
@@ -69,6 +74,8 @@ class RunJobs {
   std::vector<State> states_;
   std::vector<JobPosition> touched_;
   std::size_t ended_ = 0;
+  std::span<const EndRules::Deadline> deadlines_;
+  Instant now_{};
   Progress totals_{};
 };
 

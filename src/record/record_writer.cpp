@@ -19,8 +19,10 @@ void insert_jobs(const Database& database, const NewRun& run) {
     insert_job.run(id, job.name, job.quota, job.priority, input, std::uint64_t{job.tasks});
 
     const auto* script = std::get_if<Workload::ShellLine>(&job.command);
-    const std::string words =
-        script != nullptr ? script->text + '\0' : pack_strings(std::get<Workload::Argv>(job.command));
+    const auto* argv = std::get_if<Workload::Argv>(&job.command);
+    const std::string words = script != nullptr ? script->text + '\0'
+                              : argv != nullptr ? pack_strings(*argv)
+                                                : "";
     std::string environment;
     for (const auto& [name, value] : job.environment) environment += pack_strings(std::array{name, value});
     insert_command.run(id++, script != nullptr, Blob{words}, Blob{environment},
@@ -149,6 +151,12 @@ std::vector<TaskHistory> RecordWriter::history(std::uint64_t job) {
     }
   }
   return history;
+}
+
+std::optional<int> RecordWriter::failure_exit_code(std::uint64_t job) const {
+  Statement row = database_.prepare(
+      "SELECT exit_code FROM attempts WHERE job = ? AND standing = 1 AND exit_code IS NOT NULL");
+  return row.with(job).step() ? std::optional(row.number<int>(0)) : std::nullopt;
 }
 
 void RecordWriter::add_inputs(std::uint64_t job, TaskIndex first_task, std::string_view lines) {

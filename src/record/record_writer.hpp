@@ -38,6 +38,8 @@ class RecordWriter {
   /// Where the run's clock stands.
   [[nodiscard]] Instant session_begin() const { return session_begin_; }
   [[nodiscard]] std::vector<TaskHistory> history(std::uint64_t job);
+  /// Of a task of the job that has failed for good. None if there is none that exited by itself.
+  [[nodiscard]] std::optional<int> failure_exit_code(std::uint64_t job) const;
 
   /// `lines` are each followed by a NUL.
   void add_inputs(std::uint64_t job, TaskIndex first_task, std::string_view lines);

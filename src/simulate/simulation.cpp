@@ -85,6 +85,9 @@ class Simulation {
       check_time(workload, cancel.at, cancel.place);
       cancels_.add({Instant(cancel.at), plan_.graph().find(cancel.job, cancel.place)});
     }
+    for (const EndRules::Deadline& deadline : plan_.end_rules().deadlines()) {
+      for (const JobPosition job : deadline.jobs) cancels_.add({deadline.at, job});
+    }
     for (const Workload::NodeFault& fault : workload.node_faults) {
       check_time(workload, fault.at, fault.place);
       check_time(workload, fault.away, fault.place);
@@ -262,6 +265,8 @@ class Simulation {
       } else if (event->kind == SchedulerEvent::Kind::job_finished) {
         --unfinished_jobs_;
         findings_.job_finished(job);
+        for (const JobPosition other : plan_.end_rules().job_finished(job, scheduler_, event->job))
+          cancel(other);
         // A long trace then keeps only its live jobs in the Scheduler, and so in the cache.
         if (!plan_.graph().has_dependents(job)) scheduler_.forget(event->job);
       }
@@ -353,6 +358,8 @@ class Simulation {
           outcome == Outcome::succeeded
               ? Retry::if_any_left
               : retry_rule(workload_.jobs[running.job], outcome, exit_code_of(running, range.begin, outcome));
+      if (plan_.end_rules().has_rules(running.job))
+        plan_.attempt_ends(running.job, outcome, exit_code_of(running, range.begin, outcome));
       const Outcome counted_as = scheduler_.report(placement, range, outcome, now_, retry).value();
       if (fleet_.scales()) tell_sizer(running, counted_as);
       held_slots_ -= std::uint64_t{count} * running.slots;

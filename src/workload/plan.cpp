@@ -72,6 +72,7 @@ void check_workload_job(const Workload::Job& job) {
 Plan::Plan(const Workload& workload, const Workload::Pool& default_pool, Policy policy, Nodes nodes)
     : workload_(workload),
       graph_(workload),
+      end_rules_(workload, graph_),
       pools_(workload.pools),
       scheduler_(
           {.policy = policy, .active_jobs = workload.active_jobs, .node_deadlines = nodes == Nodes::none}),
@@ -118,6 +119,11 @@ JobId Plan::submit(JobPosition position, Instant now, JobOptions options) {
   return id;
 }
 
+void Plan::attempt_ends(JobPosition job, Outcome outcome, std::optional<int> exit_code) {
+  if (end_rules_.has_rules(job))
+    scheduler_.set_dependents(*ids_[job], end_rules_.attempt_ended(job, outcome, exit_code));
+}
+
 void Plan::add_pools_and_quotas(Scheduler& probe, Nodes nodes) {
   check_core_limits(workload_.core_limits);
   const std::vector<Census> at_start = starting_nodes(pools_, workload_.core_limits);
@@ -148,7 +154,8 @@ void Plan::add_pools_and_quotas(Scheduler& probe, Nodes nodes) {
       const Quota limit{.slots = quota.slots,
                         .weight = quota.weight,
                         .memory = quota.memory_bytes,
-                        .resources = to_resources(quota.resources)};
+                        .resources = to_resources(quota.resources),
+                        .tasks = quota.tasks};
       scheduler_.set_quota(quota.name, limit);
       probe.set_quota(quota.name, limit);
     });

@@ -5,6 +5,7 @@
 #include <drover/scheduler.hpp>
 #include <drover/workload.hpp>
 
+#include "workload/end_rules.hpp"
 #include "workload/job_graph.hpp"
 
 namespace drover::detail {
@@ -21,6 +22,7 @@ class Plan {
 
   [[nodiscard]] const Workload& workload() const { return workload_; }
   [[nodiscard]] const JobGraph& graph() const { return graph_; }
+  [[nodiscard]] EndRules& end_rules() { return end_rules_; }
   [[nodiscard]] Scheduler& scheduler() { return scheduler_; }
   [[nodiscard]] const Scheduler& scheduler() const { return scheduler_; }
   /// By PoolId. The nodes that they start with have consecutive ids, pool after pool.
@@ -37,6 +39,9 @@ class Plan {
   /// only to cancel it: it does not wait for prerequisites that are not submitted yet.
   JobId submit(JobPosition job, Instant now, JobOptions options = {});
 
+  /// Call it before the report, so that the job's `on_exit` applies.
+  void attempt_ends(JobPosition job, Outcome outcome, std::optional<int> exit_code);
+
   /// None until the job is submitted.
   [[nodiscard]] std::optional<JobId> id_of(JobPosition job) const { return ids_[job]; }
   [[nodiscard]] JobPosition position_of(JobId job) const { return positions_[static_cast<std::size_t>(job)]; }
@@ -49,6 +54,7 @@ class Plan {
 
   const Workload& workload_;
   JobGraph graph_;
+  EndRules end_rules_;
   std::vector<Workload::Pool> pools_;
   Scheduler scheduler_;
   std::size_t next_ = 0;

@@ -1,0 +1,95 @@
+// Reads an Azure Batch pool, as the REST API spells it or as a resource template does.
+#include <fmt/format.h>
+
+#include "formats/azure.hpp"
+#include "report/wording.hpp"
+
+namespace drover::detail {
+namespace {
+
+void read_azure_targets(AzureObject& object, Workload::Pool& pool) {
+  for (const std::string_view key : {"targetDedicated", "targetDedicatedNodes"}) {
+    if (const std::optional<InputField> nodes = object.take(key)) pool.nodes = nodes->count32();
+  }
+  if (const std::optional<InputField> nodes = object.take("targetLowPriorityNodes"))
+    pool.spot_nodes = nodes->count32();
+}
+
+Workload::Autoscale azure_autoscale(const InputField& formula, const std::optional<InputField>& interval) {
+  if (formula.text().empty()) formula.refuse("the formula is empty");
+  return {.formula = formula.text(),
+          .interval = interval ? std::optional(interval->duration()) : std::nullopt};
+}
+
+void read_azure_scaling(AzureObject& object, Workload::Pool& pool) {
+  read_azure_targets(object, pool);
+  const std::optional<InputField> interval = object.take("autoScaleEvaluationInterval");
+  if (object.take_flag("enableAutoScale", false)) {
+    pool.autoscale = azure_autoscale(object.require("autoScaleFormula"), interval);
+  } else if (const std::optional<InputField> formula = object.take("autoScaleFormula")) {
+    object.draft().note(*formula, "this is left out, since enableAutoScale is not true");
+  }
+  object.take_object("scaleSettings", [&](AzureObject& settings) {
+    settings.take_object("fixedScale", [&](AzureObject& fixed) { read_azure_targets(fixed, pool); });
+    settings.take_object("autoScale", [&](AzureObject& automatic) {
+      pool.autoscale = azure_autoscale(automatic.require("formula"), automatic.take("evaluationInterval"));
+    });
+  });
+  // A pool that is read back says what it has now. A formula starts from there; fixed targets will be
+  // reached.
+  const std::optional<InputField> dedicated = object.take("currentDedicatedNodes");
+  const std::optional<InputField> spot = object.take("currentLowPriorityNodes");
+  if (pool.autoscale && dedicated) pool.nodes = dedicated->count32();
+  if (pool.autoscale && spot) pool.spot_nodes = spot->count32();
+}
+
+std::uint32_t read_azure_slots(AzureObject& object, const VmSize& size) {
+  constexpr std::uint64_t slots_per_core = 4;
+  constexpr std::uint64_t most_slots = 256;
+  std::uint32_t slots = 1;
+  for (const std::string_view key : {"maxTasksPerNode", "taskSlotsPerNode"}) {
+    const std::optional<InputField> given = object.take(key);
+    if (!given) continue;
+    slots = given->count32();
+    const std::uint64_t most = std::min(slots_per_core * size.cores, most_slots);
+    if (slots == 0 || slots > most) {
+      given->refuse(
+          fmt::format("Azure allows 1 to {} here, not {}: {} has {}, and the most is 4 for each core, or 256",
+                      most, slots, printable(size.name), counted(size.cores, "core")));
+    }
+  }
+  return slots;
+}
+
+}  // namespace
+
+AzurePool read_azure_pool(AzureObject& object, const std::string& name) {
+  using Pool = Workload::Pool;
+  Draft& draft = object.draft();
+  Pool pool{.name = name,
+            .nodes = 0,
+            .fill = Pool::Fill::spread,
+            .unusable = Pool::Unusable::keep,
+            .place = draft.place(object.field().line())};
+  const VmSize size = draft.vm_size(object.require("vmSize"));
+  apply_size(size, pool);
+  AzurePool read{.name = name, .slots_per_node = read_azure_slots(object, size)};
+  pool.slots = read.slots_per_node;
+  read_azure_scaling(object, pool);
+
+  object.take_object("taskSchedulingPolicy", [&](AzureObject& policy) {
+    if (const std::optional<InputField> fill = policy.take("nodeFillType"))
+      pool.fill = static_cast<Pool::Fill>(azure_word(*fill, {"pack", "spread"}));
+    if (const std::optional<InputField> order = policy.take("jobDefaultOrder"))
+      read.oldest_job_first = azure_word(*order, {"none", "creationtime"}) == 1;
+  });
+  read.nodes_communicate = object.take_flag("enableInterNodeCommunication", false);
+  if (const std::optional<InputField> word = object.take("interNodeCommunication"))
+    read.nodes_communicate = azure_word(*word, {"Disabled", "Enabled"}) == 1;
+  object.take_object("startTask", [&](AzureObject& task) { pool.start = read_azure_node_task(task, {}); });
+
+  draft.workload().pools.push_back(std::move(pool));
+  return read;
+}
+
+}  // namespace drover::detail
