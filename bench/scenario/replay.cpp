@@ -1,8 +1,8 @@
 // How close a simulation from a record comes to a real run: of the run itself, and of a second run under
-// another quota, which the simulation has not seen. The times shown are makespans, so 1.00 is a perfect
-// match.
+// another quota, which the simulation has not seen.
 #include <fmt/format.h>
 
+#include <cmath>
 #include <cstdlib>
 #include <drover/run.hpp>
 #include <drover/scenario.hpp>
@@ -28,46 +28,48 @@ jobs:
                                     lab_slots)};
 }
 
+/// Makes a real run under one quota, and hands its record to `use`.
 template <class Use>
-double with_real_run(int lab_slots, Use use) {
+void with_real_run(int lab_slots, Use use) {
   std::string folder = std::filesystem::temp_directory_path() / "drover-replay-XXXXXX";
   if (::mkdtemp(folder.data()) == nullptr) throw std::system_error(errno, std::generic_category());
   const std::array files{sleeping_tasks(lab_slots)};
   if (!run(files, {.folder = folder, .agent = {DROVER_COMMAND, "agent"}}).ok()) {
     throw std::runtime_error("the run in " + folder + " failed");
   }
-  const double makespan_s = use(RunRecord(folder));
+  use(RunRecord(folder));
   remove_run(folder);
-  return makespan_s;
 }
 
-double measured_makespan(int lab_slots) {
-  return with_real_run(lab_slots, [](const RunRecord& record) { return record.summary().makespan_s; });
+double simulated_makespan(const RunRecord& record, int lab_slots) {
+  const Trial trial =
+      Scenario(record).with(std::array{Setting{"quotas.lab.slots", std::to_string(lab_slots)}});
+  return simulate(*trial.workload, trial.options).makespan_s;
 }
 
-double simulated_makespan(int lab_slots) {
-  return with_real_run(recorded_slots, [&](const RunRecord& record) {
-    const Trial trial =
-        Scenario(record).with(std::array{Setting{"quotas.lab.slots", std::to_string(lab_slots)}});
-    return simulate(*trial.workload, trial.options).makespan_s;
-  });
-}
-
-void add_makespan(int lab_slots, const char* contender, double (*makespan_s)(int)) {
-  const std::string name =
-      fmt::format("makespan under a quota of {}, recorded under {}/{}", lab_slots, recorded_slots, contender);
-  benchmark::RegisterBenchmark(name.c_str(),
-                               [=](benchmark::State& state) {
-                                 while (state.KeepRunning()) state.SetIterationTime(makespan_s(lab_slots));
-                               })
-      ->UseManualTime()
-      ->Iterations(1);
+void compare_makespans(benchmark::State& state, int lab_slots) {
+  constexpr double tolerance = 0.05;
+  double simulated = 0;
+  double measured = 0;
+  const auto measure = [&](const RunRecord& record) { measured = record.summary().makespan_s; };
+  while (state.KeepRunning()) {
+    with_real_run(recorded_slots, [&](const RunRecord& record) {
+      simulated = simulated_makespan(record, lab_slots);
+      measure(record);
+    });
+    if (lab_slots != recorded_slots) with_real_run(lab_slots, measure);
+  }
+  state.counters["measured_s"] = measured;
+  state.counters["simulated_s"] = simulated;
+  state.counters["error_percent"] = 100 * std::abs(simulated / measured - 1);
+  if (std::abs(simulated / measured - 1) > tolerance)
+    state.SkipWithError("the makespans differ by more than 5%");
 }
 
 const bool replays_registered = [] {
   for (const int lab_slots : {recorded_slots, 6}) {
-    add_makespan(lab_slots, "measured", measured_makespan);
-    add_makespan(lab_slots, "simulated", simulated_makespan);
+    compare(fmt::format("makespan under a quota of {}, recorded under {}", lab_slots, recorded_slots),
+            "drover", [=](benchmark::State& state) { compare_makespans(state, lab_slots); });
   }
   return true;
 }();

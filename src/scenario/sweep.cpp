@@ -85,32 +85,34 @@ std::optional<std::string> first_refusal(std::size_t count, Body body) {
 
 class Sweeper {
  public:
-  Sweeper(const Scenario& scenario, const SweepOptions& options) : scenario_(scenario), options_(options) {}
+  Sweeper(const Scenario& scenario, const SweepOptions& options, std::span<SweepRow> rows)
+      : scenario_(scenario), options_(options), rows_(rows), prepared_(rows.size()) {
+    for (std::size_t index = 0; index < rows.size(); ++index) rows[index].values = values_of(index);
+  }
 
   /// Tries every value once, so that a slip in the last is not found at the end of a long sweep.
-  void check_values() const {
+  void check_values() {
+    // A few of the trials are kept for their rows. All of them might not fit in memory.
+    constexpr std::size_t most_kept = 8;
     std::size_t most_values = 1;
     for (const Variation& variation : options_.vary)
       most_values = std::max(most_values, variation.values.size());
-    const auto refusal = first_refusal(most_values, [&](std::size_t index) {
-      std::vector<std::string> values;
+    const auto refusal = first_refusal(most_values, [&](std::size_t value) {
+      std::size_t row = 0;
       for (const Variation& variation : options_.vary) {
-        values.push_back(variation.values[std::min(index, variation.values.size() - 1)]);
+        row = row * variation.values.size() + std::min(value, variation.values.size() - 1);
       }
-      check_slots_matter(trial_of(values));
+      Trial trial = trial_of(rows_[row].values);
+      check_slots_matter(trial);
+      if (value < most_kept) prepared_[row] = std::move(trial);
     });
     if (refusal) throw InvalidRequest(*refusal);
   }
 
-  void run_row(std::size_t index, SweepRow& row) const {
-    row.values.resize(options_.vary.size());
-    for (std::size_t column = row.values.size(); column-- > 0;) {
-      const std::vector<std::string>& values = options_.vary[column].values;
-      row.values[column] = values[index % values.size()];
-      index /= values.size();
-    }
+  void run_row(std::size_t index) {
+    SweepRow& row = rows_[index];
     try {
-      const Trial trial = trial_of(row.values);
+      const Trial trial = prepared_[index].workload ? std::move(prepared_[index]) : trial_of(row.values);
       row.runs.resize(options_.repeat);
       row.refusal = first_refusal(options_.repeat, [&](std::size_t repeat) {
                       SimulationOptions seeded = trial.options;
@@ -124,6 +126,16 @@ class Sweeper {
   }
 
  private:
+  [[nodiscard]] std::vector<std::string> values_of(std::size_t row) const {
+    std::vector<std::string> chosen(options_.vary.size());
+    for (std::size_t column = chosen.size(); column-- > 0;) {
+      const std::vector<std::string>& values = options_.vary[column].values;
+      chosen[column] = values[row % values.size()];
+      row /= values.size();
+    }
+    return chosen;
+  }
+
   [[nodiscard]] Trial trial_of(const std::vector<std::string>& values) const {
     std::vector<Setting> settings = options_.settings;
     for (std::size_t column = 0; column < values.size(); ++column) {
@@ -143,6 +155,9 @@ class Sweeper {
 
   const Scenario& scenario_;
   const SweepOptions& options_;
+  std::span<SweepRow> rows_;
+  /// By row. Most are without a workload.
+  std::vector<Trial> prepared_;
 };
 
 /// Whether the rows that differ only in one variation all came out alike. Such rows are `stride` apart.
@@ -211,10 +226,10 @@ Sweep sweep(const Scenario& scenario, const SweepOptions& options) {
       static_cast<int>(std::min(options.threads.value_or(usable_cpus()),
                                 static_cast<std::uint32_t>(tbb::info::default_concurrency()))));
   arena.execute([&] {
-    const Sweeper sweeper(scenario, options);
+    Sweeper sweeper(scenario, options, result.rows);
     sweeper.check_values();
     tbb::parallel_for(
-        std::size_t{0}, result.rows.size(), [&](std::size_t row) { sweeper.run_row(row, result.rows[row]); },
+        std::size_t{0}, result.rows.size(), [&](std::size_t row) { sweeper.run_row(row); },
         tbb::simple_partitioner());
   });
   if (std::ranges::all_of(result.rows, [](const SweepRow& row) { return row.runs.empty(); })) {

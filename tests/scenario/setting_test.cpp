@@ -15,7 +15,7 @@ pools: [{name: general, nodes: 2, cores: 4}, {name: v1.5, slots: 2}]
 quotas: [{name: lab/alice, slots: 8}]
 limits: {active_jobs: 9}
 jobs:
-  - &base {name: render, copies: 2, tasks: 5, duration: &usual {mean: 10s}, quota: lab/alice, parallelism: 3}
+  - {name: render, copies: 2, tasks: 5, duration: &usual {mean: 10s}, quota: lab/alice, parallelism: 3}
   - {name: pack, duration: *usual, cores: 2, after: [render]}
   - {duration: 1m}
 faults: [{job: pack, rate: 0.1}, {at: 1h, pool: general}]
