@@ -6,6 +6,6 @@ target_sources(
           cluster.cpp memory.cpp node_index.cpp planner.cpp shape.cpp
           # What starts next
           attempt.cpp blocked_shapes.cpp forecast.cpp lanes.cpp placer.cpp preemption.cpp quota_claims.cpp
-          reservations.cpp
+          reservations.cpp shelf.cpp
           # The Scheduler's calls
           attempts.cpp audit.cpp demand.cpp jobs.cpp listing.cpp scheduler.cpp why.cpp)

@@ -43,7 +43,7 @@ void BlockedShapes::unblock(SharedShape& shape) {
 
 void BlockedShapes::retry(PoolSet pools, Instant now) {
   const auto finds_room = [&](SharedShape* shape) {
-    if (shape->busy == 0 || has_room(cluster_, *shape)) {
+    if (shape->contenders.empty() || has_room(cluster_, *shape)) {
       unblock(*shape);
     } else if (can_borrow(*shape, now)) {
       borrowers_.push_back(shape);

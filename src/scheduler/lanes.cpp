@@ -15,6 +15,7 @@ SharedShape* Lanes::intern(const Ask& ask) {
 }
 
 void Lanes::refit_shapes() {
+  wake_all(shelved_);
   for (auto& [ask, shape] : shapes_) shape.fit_to(cluster_, tree_.resource_names());
 }
 
@@ -38,6 +39,7 @@ void Lanes::join(ScheduledJob& job) {
     const auto place = static_cast<std::size_t>(lane.id);
     if (place == by_id_.size()) by_id_.emplace_back();
     by_id_[place] = &lane;
+    if (static_cast<std::size_t>(job.quota) >= by_quota_.size()) by_quota_.resize(tree_.quota_count());
   }
   ++lane.users;
   job.lane = &lane;
@@ -81,6 +83,53 @@ void Lanes::unpark(JobLane& lane) {
   lane.lot = nullptr;
   if (lane.line != nullptr) lane.line->erase(lane);
   --parked_;
+  if (&lot != &shelved_) return;
+  of_quota(lane).shelf.erase(lane);
+  --lane.shape->shelved;
+  add_contender(lane);
+}
+
+bool Lanes::crowded_out(const JobLane& lane) const {
+  const QuotaLanes& siblings = by_quota_[static_cast<std::size_t>(lane.quota)];
+  return siblings.contenders > most_contenders && (lane.reservations | lane.claim_turn) == 0 &&
+         &lane != siblings.scout && &lane != siblings.front &&
+         (siblings.front == nullptr || lane.rank <= siblings.front->rank);
+}
+
+void Lanes::shelve(JobLane& lane, IntrusiveHeap<JobLane>* line) {
+  park(lane, shelved_, line);
+  remove_contender(lane);
+  ++lane.shape->shelved;
+  QuotaLanes& siblings = of_quota(lane);
+  if (siblings.shelf.empty()) siblings.shelf_pools = 0;
+  siblings.shelf_pools |= lane.shape->pools;
+  siblings.shelf.insert(lane);
+  if (!std::exchange(siblings.listed, true)) shelving_.push_back(lane.quota);
+}
+
+void Lanes::stir_shelves(PoolSet pools) {
+  for (const QuotaId quota : shelving_) {
+    QuotaLanes& lanes = by_quota_[static_cast<std::size_t>(quota)];
+    if ((lanes.shelf_pools & pools) != 0 || quota != root_quota)
+      lanes.may_hold_more = lanes.may_hold_better = true;
+  }
+}
+
+void Lanes::unshelve(const Shelf::Test& may_start) {
+  std::erase_if(shelving_, [&](QuotaId quota) {
+    QuotaLanes& lanes = by_quota_[static_cast<std::size_t>(quota)];
+    if (lanes.front == nullptr && !lanes.shelf.empty()) wake(*(lanes.front = lanes.shelf.best()));
+    lanes.listed = !lanes.shelf.empty();
+    if (!lanes.listed || !lanes.may_hold_more) return !lanes.listed;
+
+    JobLane* const scout = lanes.scout;
+    const bool scout_may_start = scout != nullptr && scout->lot == nullptr && may_start(case_of(*scout));
+    if (!std::exchange(lanes.may_hold_better, false) && scout_may_start) return false;
+    JobLane* const found = lanes.shelf.best_that(may_start);
+    lanes.may_hold_more = found != nullptr;
+    if (found != nullptr && !(scout_may_start && scout->before(*found))) wake(*(lanes.scout = found));
+    return false;
+  });
 }
 
 void Lanes::audit() const {
@@ -102,7 +151,8 @@ void Lanes::audit() const {
       wanting += wants ? 1 : 0;
       busy += lane.jobs.empty() ? 0 : 1;
     }
-    invariant(wanting == shape.wanting && busy == shape.busy, "a shape counts its lanes");
+    invariant(wanting == shape.wanting && busy == shape.contenders.size() + shape.shelved,
+              "a shape counts its lanes");
     invariant(shape.blocked || shape.parked.empty(), "no lane is parked on a shape that may fit");
     hopeful += shape.blocked ? 0 : wanting;
     parked += busy - wanting;

@@ -1,6 +1,7 @@
 // The lanes of a Scheduler, the shapes that they share, and where each waits.
 // A lane with a job that could start is either wanting in the ShareTree, or parked with the cause that keeps
-// it from starting, where it costs nothing until that cause changes.
+// it from starting, where it costs nothing until that cause changes. A quota with many lanes parks most of
+// them on its shelf, from which they come back one at a time, so that a change does not wake them all.
 #pragma once
 
 #include <drover/scheduler.hpp>
@@ -13,6 +14,7 @@
 #include "scheduler/scheduled_job.hpp"
 #include "scheduler/shape.hpp"
 #include "scheduler/share_tree.hpp"
+#include "scheduler/shelf.hpp"
 
 namespace drover::detail {
 
@@ -79,6 +81,30 @@ struct JobLane : LaneKey {
   IntrusiveHeap<JobLane>* line = nullptr;
   std::uint32_t position = not_in_heap;
   std::uint64_t parked_turn = 0;
+  /// While it has a queued job, it is either among its shape's contenders or on its quota's shelf.
+  std::uint32_t place_among_contenders = 0;
+  ShelfPlace on_shelf;
+};
+
+[[nodiscard]] inline BestCase case_of(JobLane& lane) {
+  return {.best = &lane, .least = lane.shape, .shortest = lane.estimate};
+}
+
+/// The lanes of one quota that have a queued job.
+struct QuotaLanes {
+  /// Those that are not on the shelf.
+  std::uint32_t contenders = 0;
+  Shelf shelf;
+  /// Its lanes could use no other pools.
+  PoolSet shelf_pools = 0;
+  /// The shelf's best lane stays off it until it has started a task, so that it can claim room.
+  JobLane* front = nullptr;
+  /// The lane that was last taken off because it could start.
+  JobLane* scout = nullptr;
+  /// Whether the shelf may hold a lane that could start, and whether one better than the scout.
+  bool may_hold_more = false;
+  bool may_hold_better = false;
+  bool listed = false;
 };
 
 struct SharedShape : Shape {
@@ -86,12 +112,14 @@ struct SharedShape : Shape {
 
   /// Known not to fit in the free room.
   bool blocked = false;
-  /// Lanes that are wanting, and lanes that have a queued job.
+  /// Lanes that are wanting, and lanes that are on a shelf.
   std::uint32_t wanting = 0;
-  std::uint32_t busy = 0;
+  std::uint32_t shelved = 0;
+  /// The lanes that have a queued job and are not on a shelf, in no order.
+  std::vector<JobLane*> contenders;
   /// Unfinished jobs.
   std::uint64_t users = 0;
-  /// The shortest estimate first.
+
   std::pmr::map<LaneKey, JobLane> lanes;
   Lot parked;
   /// Blocked shapes that need at least as much, and so can't fit while this one does not.
@@ -102,6 +130,9 @@ struct SharedShape : Shape {
 
 class Lanes {
  public:
+  /// Up to so many, the lanes of a quota all compete by their shares whenever they might fit.
+  static constexpr std::uint32_t most_contenders = 16;
+
   Lanes(ShareTree& tree, Cluster& cluster, Policy policy) : tree_(tree), cluster_(cluster), policy_(policy) {}
 
   /// Null if no pool could hold it.
@@ -115,8 +146,9 @@ class Lanes {
 
   template <class Test>
   [[nodiscard]] bool any_busy_shape(Test test) const {
-    return std::ranges::any_of(
-        shapes_, [&](const auto& entry) { return entry.second.busy != 0 && test(entry.second); });
+    return std::ranges::any_of(shapes_, [&](const auto& entry) {
+      return (!entry.second.contenders.empty() || entry.second.shelved != 0) && test(entry.second);
+    });
   }
 
   /// Gives the job a lane if it has none, and queues it there.
@@ -125,7 +157,7 @@ class Lanes {
     JobLane& lane = *job.lane;
     lane.jobs.push(job);
     if (lane.jobs.size() != 1) return;
-    ++lane.shape->busy;
+    add_contender(lane);
     tree_.want(lane.id);
     count_wanting(*lane.shape, +1);
   }
@@ -133,13 +165,14 @@ class Lanes {
     JobLane& lane = *job.lane;
     lane.jobs.erase(job);
     if (!lane.jobs.empty()) return;
-    --lane.shape->busy;
     if (lane.lot != nullptr) {
       unpark(lane);
     } else {
       tree_.unwant(lane.id);
       count_wanting(*lane.shape, -1);
     }
+    remove_contender(lane);
+    end_privilege(lane);
   }
   void leave(JobLane& lane, std::uint32_t users = 1) {
     if ((lane.users -= users) == 0) remove(lane);
@@ -163,11 +196,42 @@ class Lanes {
     while (!lot.empty()) wake(*lot.back());
   }
 
+  /// Whether a lane that has to wait belongs on its quota's shelf.
+  [[nodiscard]] bool crowded_out(const JobLane& lane) const;
+  /// As `park`.
+  void shelve(JobLane& lane, IntrusiveHeap<JobLane>* line);
+  [[nodiscard]] bool any_shelved() const { return !shelved_.empty(); }
+  /// Lanes on shelves may be able to start: in these pools, or because their quotas have more room.
+  void stir_shelves(PoolSet pools);
+  /// Wakes each shelf's front lane, and the best of those that could start.
+  void unshelve(const Shelf::Test& may_start);
+  /// The lane has had its turn.
+  void end_privilege(const JobLane& lane) {
+    QuotaLanes& siblings = of_quota(lane);
+    if (siblings.front == &lane) siblings.front = nullptr;
+    if (siblings.scout == &lane) siblings.scout = nullptr;
+  }
+
   void audit() const;
 
  private:
   static constexpr std::size_t spare_shapes = 1024;
 
+  [[nodiscard]] QuotaLanes& of_quota(const JobLane& lane) {
+    return by_quota_[static_cast<std::size_t>(lane.quota)];
+  }
+  void add_contender(JobLane& lane) {
+    ++of_quota(lane).contenders;
+    lane.place_among_contenders = static_cast<std::uint32_t>(lane.shape->contenders.size());
+    lane.shape->contenders.push_back(&lane);
+  }
+  void remove_contender(const JobLane& lane) {
+    --of_quota(lane).contenders;
+    std::vector<JobLane*>& contenders = lane.shape->contenders;
+    contenders.back()->place_among_contenders = lane.place_among_contenders;
+    contenders[lane.place_among_contenders] = contenders.back();
+    contenders.pop_back();
+  }
   void join(ScheduledJob& job);
   void remove(JobLane& lane);
   void unpark(JobLane& lane);
@@ -183,6 +247,10 @@ class Lanes {
   std::unordered_map<Ask, SharedShape, Ask::Hash> shapes_;
   std::size_t sweep_at_ = spare_shapes;
   std::vector<JobLane*> by_id_;
+  std::vector<QuotaLanes> by_quota_;
+  Lot shelved_;
+  // The quotas whose shelves may hold lanes.
+  std::vector<QuotaId> shelving_;
   std::uint32_t hopeful_ = 0;
   std::uint32_t parked_ = 0;
   std::uint64_t parked_turns_ = 0;

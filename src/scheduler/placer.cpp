@@ -21,6 +21,7 @@ Placer::Placer(ShareTree& tree, Cluster& cluster, Lanes& lanes, const AttemptTab
 JobLane* Placer::choose_among_blocked(Instant now) {
   for (;;) {
     if (!settled()) settle(now);
+    if (shelves_due_) unshelve(now);
     if (unreserved_.empty()) vacancy_ = false;
     if (vacancy_) lanes_.wake(unreserved_.top());
 
@@ -37,6 +38,7 @@ JobLane* Placer::choose_among_blocked(Instant now) {
       const bool hopeful = lanes_.any_hopeful() && (cluster_.free_slots() != 0 || !reservations_.empty());
       if (lane != nullptr && !hopeful && !preemption_.threatens(*lane) && !reservations_.any_below(*lane))
         lane = nullptr;
+      if (thin_out_borrowers()) continue;
       if (JobLane* const borrower = best_borrower(now); borrower != nullptr && outranks_next(*borrower)) {
         if (borrow(*borrower, now)) return borrower;
         continue;
@@ -45,6 +47,7 @@ JobLane* Placer::choose_among_blocked(Instant now) {
     }
 
     const Try result = try_lane(*lane, now);
+    shelves_due_ = lanes_.any_shelved();
     if (result != Try::set_aside) return result == Try::starts ? lane : nullptr;
   }
 }
@@ -53,8 +56,42 @@ void Placer::settle(Instant now) {
   if (gained_ != 0) reservations_.update(gained_, std::array{first_in(unreserved_), first_in(narrow_)}, now);
   const PoolSet freed = reservations_.take_freed();
   vacancy_ = vacancy_ || freed != 0;
+  stir_shelves(gained_ | freed);
   blocked_.retry(std::exchange(gained_, 0) | freed, now);
   lanes_.wake_all(restless_);
+}
+
+void Placer::stir_shelves(PoolSet pools) {
+  lanes_.stir_shelves(pools);
+  shelves_due_ = lanes_.any_shelved();
+}
+
+void Placer::unshelve(Instant now) {
+  shelves_due_ = false;
+  lanes_.unshelve([&](const BestCase& best_case) { return may_start(best_case, now); });
+}
+
+bool Placer::may_start(const BestCase& best_case, Instant now) {
+  const Shape& shape = *best_case.least;
+  static_cast<LaneKey&>(probe_) = *best_case.best;
+  probe_.estimate = best_case.shortest;
+  probe_.shape = best_case.least;
+  if (quota_lacks_room(probe_, now)) return false;
+  return has_room(cluster_, shape) || (probe_.estimate != forever && !reservations_.empty() &&
+                                       reservations_.window(shape, now) - now >= probe_.estimate);
+}
+
+void Placer::park(JobLane& lane, Lot& lot, IntrusiveHeap<JobLane>* line) {
+  if (lanes_.crowded_out(lane) && !preemption_.threatens(lane)) {
+    lanes_.shelve(lane, line);
+  } else {
+    lanes_.park(lane, lot, line);
+  }
+}
+
+void Placer::drop_claims(JobLane& lane) {
+  quota_claims_.drop(lane);
+  stir_shelves(0);
 }
 
 Placer::Try Placer::try_lane(JobLane& lane, Instant now) {
@@ -65,12 +102,12 @@ Placer::Try Placer::try_lane(JobLane& lane, Instant now) {
   if (!lacking && may_fit && plan_task(cluster_, shape, *budget_, plan_)) return Try::starts;
 
   if (!shape.feasible(cluster_) || (lacking && tree_.too_small_for(lane.quota, shape.demand))) {
-    quota_claims_.drop(lane);
+    drop_claims(lane);
     lanes_.park(lane, infeasible_);
   } else if (lacking) {
-    quota_claims_.wait(lane, *lacking);
+    park(lane, quota_claims_.wait(lane, *lacking));
   } else if (budget_ != &no_budget && may_fit && has_room(cluster_, shape)) {
-    quota_claims_.drop(lane);
+    drop_claims(lane);
     lanes_.park(lane, restless_);
   } else if (policy_ == Policy::fcfs) {
     return Try::ends_pass;
@@ -91,14 +128,14 @@ Placer::Try Placer::wait_for_nodes(JobLane& lane, Instant now) {
 
   if (preemption_.threatens(lane) && preempt(lane, now)) return Try::set_aside;
   if (shape.narrow) {
-    lanes_.park(lane, shape.parked, &narrow_);
+    park(lane, shape.parked, &narrow_);
   } else if (may_reserve(lane) && reservations_.reserve(lane, *budget_, now)) {
     // A lane with running tasks gets quota back when they end.
     if (tree_.held_slots(lane.id) == 0) quota_claims_.claim_all(lane);
   } else if (lane.reservations != 0) {
     lanes_.park(lane, shape.parked);
   } else {
-    lanes_.park(lane, shape.parked, &unreserved_);
+    park(lane, shape.parked, &unreserved_);
     vacancy_ = false;
   }
   return Try::set_aside;
@@ -150,18 +187,39 @@ void Placer::preempt_for_quotas() {
   });
 }
 
+// Shelves the lanes that a search for a borrower would otherwise visit again and again. Returns whether any
+// were.
+bool Placer::thin_out_borrowers() {
+  PoolSet pools = 0;
+  for (SharedShape* const shape : blocked_.borrowers()) {
+    if (shape->wanting <= Lanes::most_contenders) continue;
+    // Backwards, since shelving a lane moves the last one into its place.
+    for (std::size_t place = shape->contenders.size(); place-- > 0;) {
+      JobLane& lane = *shape->contenders[place];
+      if (lane.lot != nullptr || !lanes_.crowded_out(lane) || preemption_.threatens(lane)) continue;
+      lanes_.shelve(lane, shape->narrow ? &narrow_ : &unreserved_);
+      pools |= shape->pools;
+    }
+  }
+  if (pools == 0) return false;
+  stir_shelves(pools);
+  vacancy_ = true;
+  return true;
+}
+
 // Of the lanes whose task would end within the window of its shape: the highest rank, then the fewest slots
 // held.
 JobLane* Placer::best_borrower(Instant now) {
   JobLane* best = nullptr;
   for (SharedShape* const shape : blocked_.borrowers()) {
     if (shape->window <= now) continue;
-    for (auto& [key, lane] : shape->lanes) {
-      if (key.estimate > shape->window - now) break;
-      if (lane.jobs.empty() || lane.lot == &restless_) continue;
-      const bool better = best == nullptr || lane.rank > best->rank ||
-                          (lane.rank == best->rank && tree_.held_slots(lane.id) < tree_.held_slots(best->id));
-      if (better && !quota_lacks_room(lane, now)) best = &lane;
+    for (JobLane* const contender : shape->contenders) {
+      JobLane& lane = *contender;
+      if (lane.estimate > shape->window - now || lane.lot == &restless_) continue;
+      const auto order = [&](const JobLane& one) {
+        return std::tuple(-one.rank, tree_.held_slots(one.id), one.estimate, one.quota);
+      };
+      if ((best == nullptr || order(lane) < order(*best)) && !quota_lacks_room(lane, now)) best = &lane;
     }
   }
   return best;
@@ -178,7 +236,7 @@ bool Placer::borrow(JobLane& lane, Instant now) {
   if (!quota_lacks_room(lane, now) && plan_task(cluster_, shape, *budget_, plan_)) return true;
   reservations_.refresh_stale(now);
   lanes_.wake(lane);
-  quota_claims_.drop(lane);
+  drop_claims(lane);
   lanes_.park(lane, restless_);
   return false;
 }
@@ -208,7 +266,7 @@ TaskCount Placer::room_on_node(const Shape& shape) const {
 }
 
 void Placer::note_gain(const Attempt& attempt) {
-  if (reservations_.empty() && blocked_.empty() && restless_.empty()) return;
+  if (!any_waits_for_room()) return;
   const std::size_t pool = cluster_.node(attempt.share.node).pool;
   gained_ |= pool_bit(pool);
   if (reservations_.claims_nodes_in(pool))
@@ -217,13 +275,14 @@ void Placer::note_gain(const Attempt& attempt) {
 
 void Placer::trim_claims(JobLane& lane) {
   while (lane.reservations > lane.runnable_at_least()) reservations_.drop_newest(lane);
-  if (lane.jobs.empty()) quota_claims_.drop(lane);
+  if (lane.jobs.empty()) drop_claims(lane);
 }
 
 void Placer::start_over() {
   reservations_.drop_all();
   quota_claims_.reset();
   blocked_.unblock_all();
+  stir_shelves(~PoolSet{0});
   lanes_.wake_all(infeasible_);
   lanes_.wake_all(restless_);
 }

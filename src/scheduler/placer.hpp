@@ -31,7 +31,7 @@ class Placer {
     }
     in_calm_ = false;
     JobLane* const chosen = choose_among_blocked(now);
-    any_waits_for_room_ = !reservations_.empty() || !blocked_.empty() || !restless_.empty();
+    watch_releases_ = any_waits_for_room();
     return chosen;
   }
   [[nodiscard]] const NodePlan& plan() const { return plan_; }
@@ -52,13 +52,14 @@ class Placer {
   [[nodiscard]] std::vector<Victim>& victims() { return victims_; }
 
   void after_start(JobLane& lane, Instant now) {
-    if (lane.claim_turn != 0) quota_claims_.drop(lane);
+    if (lane.claim_turn != 0) drop_claims(lane);
+    if (lanes_.any_shelved()) lanes_.end_privilege(lane);
     if (!reservations_.empty()) reservations_.after_start(plan_.fit->pool, now);
   }
   /// Nodes have gained room.
   void after_release(const Attempt& attempt, std::uint32_t tasks) {
     forecaster_.remove(attempt, tasks);
-    if (any_waits_for_room_) note_gain(attempt);
+    if (watch_releases_) note_gain(attempt);
   }
   /// The lane's quotas have gained room.
   void after_credit(const JobLane& lane, Instant now) {
@@ -68,6 +69,7 @@ class Placer {
   void after_shrinking(JobLane& lane) {
     if ((lane.reservations | lane.claim_turn) != 0) [[unlikely]]
       trim_claims(lane);
+    shelves_due_ = lanes_.any_shelved();
   }
   /// The lane has more tasks to start, which it may preempt for.
   void after_growing(JobLane& lane) {
@@ -84,7 +86,8 @@ class Placer {
 
   /// With nothing running: whether `choose` has yet to try something that could start.
   [[nodiscard]] bool may_start_more() const {
-    return !settled() || (lanes_.next() != nullptr && lanes_.any_hopeful() && cluster_.free_slots() != 0);
+    return !settled() || shelves_due_ ||
+           (lanes_.next() != nullptr && lanes_.any_hopeful() && cluster_.free_slots() != 0);
   }
   [[nodiscard]] Forecaster& forecaster() { return forecaster_; }
   [[nodiscard]] Preemption& preemption() { return preemption_; }
@@ -95,7 +98,10 @@ class Placer {
   enum class Try : std::uint8_t { starts, set_aside, ends_pass };
 
   [[nodiscard]] bool settled() const { return gained_ == 0 && !reservations_.any_freed(); }
-  [[nodiscard]] bool calm() const { return settled() && reservations_.empty() && !vacancy_; }
+  [[nodiscard]] bool any_waits_for_room() const {
+    return !reservations_.empty() || !blocked_.empty() || !restless_.empty() || lanes_.any_shelved();
+  }
+  [[nodiscard]] bool calm() const { return settled() && reservations_.empty() && !vacancy_ && !shelves_due_; }
   [[nodiscard]] std::optional<QuotaId> quota_lacks_room(const JobLane& lane, Instant now) {
     budget_ = lane.quota == root_quota ? &no_budget : &quota_budget_;
     return lane.quota == root_quota ? std::nullopt : quota_claims_.check(lane, now, quota_budget_);
@@ -105,6 +111,7 @@ class Placer {
   void settle(Instant now);
   [[nodiscard]] Try try_lane(JobLane& lane, Instant now);
   [[nodiscard]] Try wait_for_nodes(JobLane& lane, Instant now);
+  [[nodiscard]] bool thin_out_borrowers();
   [[nodiscard]] JobLane* best_borrower(Instant now);
   [[nodiscard]] bool borrow(JobLane& lane, Instant now);
   [[nodiscard]] bool preempt(JobLane& lane, Instant now);
@@ -114,6 +121,11 @@ class Placer {
   void note_gain(const Attempt& attempt);
   void note_urgent(JobLane& lane);
   void preempt_for_quotas();
+  void stir_shelves(PoolSet pools);
+  void unshelve(Instant now);
+  [[nodiscard]] bool may_start(const BestCase& best_case, Instant now);
+  void park(JobLane& lane, Lot& lot, IntrusiveHeap<JobLane>* line = nullptr);
+  void drop_claims(JobLane& lane);
   void trim_claims(JobLane& lane);
 
   ShareTree& tree_;
@@ -124,13 +136,17 @@ class Placer {
   PoolSet gained_ = 0;
   // A reservation has ended, and no lane has been refused one since.
   bool vacancy_ = false;
+  // A shelf may have to give up a lane before the next is chosen.
+  bool shelves_due_ = false;
   // The lane was chosen with no room held or lent, so its turn may go on to other nodes.
   bool in_calm_ = false;
-  // Whether a release could matter to a reservation, a blocked shape or a restless lane.
-  bool any_waits_for_room_ = false;
+  // `any_waits_for_room` as of the last choice, which is the only thing that can make it true.
+  bool watch_releases_ = false;
   const Amount* budget_ = &no_budget;
   Amount quota_budget_;
   NodePlan plan_;
+  // Stands for the best case of some shelved lanes.
+  JobLane probe_;
   std::vector<Victim> victims_;
 
   Forecaster forecaster_;

@@ -58,7 +58,7 @@ std::optional<QuotaId> QuotaClaims::check(const JobLane& lane, Instant now, Amou
   return std::nullopt;
 }
 
-void QuotaClaims::wait(JobLane& lane, QuotaId quota) {
+Lot& QuotaClaims::wait(JobLane& lane, QuotaId quota) {
   const Shape& shape = *lane.shape;
   // If its own tasks leave no room for one more, holding the rest would only keep it idle.
   const bool could_grow =
@@ -66,7 +66,7 @@ void QuotaClaims::wait(JobLane& lane, QuotaId quota) {
   if (!shape.narrow && could_grow && tree_.room_for_tasks(quota) != 0) claim(lane, quota);
   State& blocking = state(quota);
   blocking.least = blocking.waiting.empty() ? shape.demand : blocking.least.within(shape.demand);
-  lanes_.park(lane, blocking.waiting);
+  return blocking.waiting;
 }
 
 void QuotaClaims::claim(JobLane& lane, QuotaId quota) {

@@ -19,8 +19,8 @@ class QuotaClaims {
   /// Sets `budget` to what the lane may take of its quotas now, or returns the one that lacks room for a
   /// task.
   [[nodiscard]] std::optional<QuotaId> check(const JobLane& lane, Instant now, Amount& budget);
-  /// Parks a lane on the quota that lacks room, which it claims if it may.
-  void wait(JobLane& lane, QuotaId quota);
+  /// The lane waits for the quota that lacks room, which it claims if it may. Returns where to park it.
+  [[nodiscard]] Lot& wait(JobLane& lane, QuotaId quota);
   /// Claims each limited quota above a lane that waits for nodes.
   void claim_all(JobLane& lane);
   void drop(JobLane& lane);

@@ -24,6 +24,10 @@ class RandomRun {
   const VirtualHost& play() {
     for (int round = 0; round < 50; ++round) {
       for (std::uint64_t n = between(0, 2); n != 0; --n) submit_random_job();
+      // A burst fills the shelves.
+      if (round % 20 == 5 && with_bursts_) {
+        for (int n = 0; n < 100; ++n) submit_random_job();
+      }
       if (!jobs_.empty() && one_in(2)) interfere();
       host_.run(host_.now - zero + between(0, 6) * 1s);
       check_nothing_idles();
@@ -195,6 +199,7 @@ class RandomRun {
   std::uint32_t nodes_ = 0;
   Policy policy_;
   bool with_deadlines_ = one_in(2);
+  bool with_bursts_ = one_in(10);
   VirtualHost host_;
   std::vector<JobId> jobs_;
 };
