@@ -46,7 +46,8 @@ struct MeasuredJob {
 
   /// A resumed run can give a task more attempts than its retries allow. The last ones settled its fate.
   [[nodiscard]] std::optional<ScriptedAttempt> find(TaskIndex task, std::uint32_t attempt) const {
-    const auto [first, end] = std::ranges::equal_range(attempts, task, {}, &MeasuredAttempt::task);
+    const auto first = std::ranges::lower_bound(attempts, task, {}, &MeasuredAttempt::task);
+    const auto end = std::ranges::upper_bound(attempts, task, {}, &MeasuredAttempt::task);
     if (first == end) return std::nullopt;
     const auto kept = std::min(end - first, most_attempts);
     return (end - kept)[std::min<std::ptrdiff_t>(attempt, kept - 1)].attempt;
