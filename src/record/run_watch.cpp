@@ -9,8 +9,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, code, message, cost_s)
 
 namespace detail {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Evidence::Idling, seconds, cost_s, idle_slot_s, slot_s, resource, limit,
-                                   needed)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Evidence::Idling, seconds, cost_s, idle_slot_s, slot_s, counts_growth,
+                                   resource, limit, needed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Evidence::Waste, attempts, slot_s, job)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Evidence::Straggler, job, task, run_s, usual_s, cost_s)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Evidence::Cpu, used_s, crowded_s, crowded_cpu_s, crowded_slot_s,

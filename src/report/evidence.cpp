@@ -19,7 +19,7 @@ constexpr double least_cost_of_a_shape = 0.2;
 constexpr double most_peak_share_of_too_few_tasks = 0.9;
 constexpr double least_cpu_share_when_bound = 0.8;
 
-std::uint64_t rounded(double number) { return static_cast<std::uint64_t>(std::llround(number)); }
+std::uint64_t nearest_whole(double number) { return static_cast<std::uint64_t>(std::llround(number)); }
 
 std::string percent(double part, double whole) {
   return fmt::format("{:.0f}%", 100 * std::min(1.0, part / whole));
@@ -39,7 +39,10 @@ struct Case {
   std::uint64_t culprits = 0;
 
   [[nodiscard]] std::string others(std::string_view lead, const std::string& noun) const {
-    return culprits == 1 ? "" : fmt::format("{}{}", lead, counted(culprits - 1, "other " + noun));
+    // Where there are many, the samples will have missed some.
+    return culprits == 1 ? ""
+                         : fmt::format("{}{}{}", lead, culprits > 5 ? "at least " : "",
+                                       counted(culprits - 1, "other " + noun));
   }
 };
 
@@ -60,7 +63,7 @@ Wording wording_of(const Case& found) {
       return {"quota_bound",
               fmt::format("tasks waited at the limit of quota {} ({}){}", name,
                           amount_of(worst.limit, worst.resource), found.others(" or of ", "quota")),
-              "Raise the quota, or use fewer nodes."};
+              found.all.counts_growth ? "Raise the quota." : "Raise the quota, or use fewer nodes."};
     case Holdup::parallelism:
       return {"parallelism_bound",
               fmt::format("tasks waited at the limit of the parallelism of job {} ({}){}", name,
@@ -111,16 +114,18 @@ void add_holdups(const Evidence& evidence, double makespan_s, std::vector<Findin
     found.all.cost_s += idling.cost_s;
     found.all.idle_slot_s += idling.idle_slot_s;
     found.all.slot_s += idling.slot_s;
+    found.all.counts_growth = found.all.counts_growth || idling.counts_growth;
   }
   for (const Case& found : cases) {
     const Wording words = wording_of(found);
     const Evidence::Idling& all = found.all;
     if (all.cost_s <= words.least_cost * makespan_s) continue;
     findings.push_back({words.code,
-                        fmt::format("For {} of the run, {} while on average {} of {} were idle. {}",
+                        fmt::format("For {} of the run, {} while on average {} of {} were idle{}. {}",
                                     percent(all.seconds, makespan_s), words.wait,
-                                    readable_count(rounded(all.idle_slot_s / all.seconds)),
-                                    counted(rounded(all.slot_s / all.seconds), "slot"), words.advice),
+                                    readable_count(nearest_whole(all.idle_slot_s / all.seconds)),
+                                    counted(nearest_whole(all.slot_s / all.seconds), "slot"),
+                                    all.counts_growth ? " or never added" : "", words.advice),
                         std::min(all.cost_s, makespan_s)});
   }
 }
@@ -194,8 +199,10 @@ void add_cpu(const Evidence::Cpu& cpu, double makespan_s, std::vector<Finding>& 
        fmt::format(
            "For {} of the run, tasks in {} shared {} and kept them {} busy, so they slowed each other "
            "down. More slots won't help: add CPUs, or lower '-j' or the pool's 'slots'.",
-           percent(cpu.crowded_s, makespan_s), counted(rounded(cpu.crowded_slot_s / cpu.crowded_s), "slot"),
-           counted(rounded(cpu.crowded_cpu_s / cpu.crowded_s), "CPU"), percent(used_s, cpu.crowded_cpu_s)),
+           percent(cpu.crowded_s, makespan_s),
+           counted(nearest_whole(cpu.crowded_slot_s / cpu.crowded_s), "slot"),
+           counted(nearest_whole(cpu.crowded_cpu_s / cpu.crowded_s), "CPU"),
+           percent(used_s, cpu.crowded_cpu_s)),
        cost_s});
 }
 

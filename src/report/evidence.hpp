@@ -30,6 +30,8 @@ struct Evidence {
     double cost_s = 0;
     double idle_slot_s = 0;
     double slot_s = 0;
+    /// Whether some of those slots did not exist.
+    bool counts_growth = false;
     /// Of `resource`: the limit, if there is one, and what a task needs.
     std::string resource{};
     std::uint64_t limit = 0;

@@ -14,7 +14,7 @@ constexpr TaskCount fewest_tasks_with_a_straggler = 5;
 }  // namespace
 
 Findings::Findings(const Plan& plan, Instant zero, Instant begin, Evidence so_far)
-    : plan_(plan), zero_(zero), evidence_(std::move(so_far)), sampler_(plan, evidence_, zero, begin) {
+    : plan_(plan), evidence_(std::move(so_far)), sampler_(plan, evidence_, zero, begin) {
   // A job that is fed from a stream has no tasks of its own.
   const auto may_straggle = [](const Workload::Job& job) {
     return job.tasks == 0U || job.tasks >= fewest_tasks_with_a_straggler;
@@ -25,8 +25,6 @@ Findings::Findings(const Plan& plan, Instant zero, Instant begin, Evidence so_fa
 void Findings::tasks_failed(JobPosition job, TaskCount count, Outcome cause) {
   failures_.try_emplace(cause, Failures{.first_job = job}).first->second.tasks += count;
 }
-
-void Findings::node_broke(PoolId pool, Instant now) { breakages_[pool].push_back(now); }
 
 void Findings::note_waste(const EndedAttempts& ended, double slot_s) {
   const Workload::Job& job = plan_.workload().jobs[ended.job];
@@ -76,31 +74,9 @@ std::vector<Finding> Findings::list(double makespan_s, TaskCount stuck_tasks) {
 }
 
 void Findings::add_to(Summary& summary) {
-  add_unusable_nodes(summary);
   std::ranges::move(list(summary.makespan_s, summary.tasks.stuck), std::back_inserter(summary.findings));
   rank(summary.findings);
   add_failures(summary);
-}
-
-void Findings::add_unusable_nodes(Summary& summary) const {
-  for (const auto& [id, times] : breakages_) {
-    const Workload::Pool& pool = plan_.pools()[static_cast<std::size_t>(id)];
-    const bool kept = pool.unusable == Workload::Pool::Unusable::keep;
-    const double end_s = to_seconds(zero_.time_since_epoch()) + summary.makespan_s;
-    double lost_node_s = 0;
-    for (const Instant time : times) {
-      const double left_s = std::clamp(end_s - to_seconds(time.time_since_epoch()), 0.0, summary.makespan_s);
-      lost_node_s += kept ? left_s : std::min(left_s, to_seconds(pool.boot));
-    }
-    summary.findings.push_back(
-        {"unusable_nodes",
-         fmt::format(
-             "{} became unusable in pool {} of {}, the first at {}, and {:.2f} node-hours went unused. {}",
-             counted(times.size(), "node"), in_quotes(pool.name), readable_count(pool.nodes),
-             readable_seconds(to_seconds(times.front().time_since_epoch())), lost_node_s / 3600,
-             kept ? "The pool keeps such nodes: set 'unusable: replace'."
-                  : "Their tasks started again, and new nodes took their place.")});
-  }
 }
 
 void Findings::add_failures(Summary& summary) const {

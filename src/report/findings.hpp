@@ -30,7 +30,6 @@ class Findings {
   void job_finished(JobPosition job) { sampler_.job_finished(job); }
   [[nodiscard]] bool has_finished(JobPosition job) const { return sampler_.has_finished(job); }
   void tasks_failed(JobPosition job, TaskCount count, Outcome cause);
-  void node_broke(PoolId pool, Instant now);
   /// All that can start has started, tasks hold `held_slots`, and nothing changes before `until`.
   void observe(Instant until, std::uint64_t held_slots) {
     evidence_.peak_held_slots = std::max(evidence_.peak_held_slots, held_slots);
@@ -79,17 +78,14 @@ class Findings {
 
   void note_waste(const EndedAttempts& ended, double slot_s);
   [[nodiscard]] Finding stuck(TaskCount tasks) const;
-  void add_unusable_nodes(Summary& summary) const;
   void add_failures(Summary& summary) const;
 
   const Plan& plan_;
-  Instant zero_;
   Evidence evidence_;
   IdleSampler sampler_;
   /// By job. Empty if none has enough tasks to have stragglers.
   std::vector<Pace> paces_;
   std::map<Outcome, WasteByJob> waste_;
-  std::map<PoolId, std::vector<Instant>> breakages_;
   std::map<Outcome, Failures> failures_;
 };
 

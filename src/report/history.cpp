@@ -19,13 +19,14 @@ void History::add(const AttemptRecord& attempt, bool ended) {
                  .slots = 0,
                  .nodes = 0,
                  .count = 1,
+                 .are_first = attempt.attempt == 0,
                  .outcome = ended ? std::optional(attempt.outcome) : std::nullopt};
 
   const auto key = [](const Attempts& of) {
-    return std::tie(of.end, of.start, of.ready, of.job, of.outcome);
+    return std::tie(of.end, of.start, of.ready, of.job, of.are_first, of.outcome);
   };
   if (!attempts_.empty() && key(attempts_.back()) == key(entry) && last_nodes_ == attempt.nodes &&
-      attempts_.back().count != UINT16_MAX) {
+      attempts_.back().count != UINT8_MAX) {
     ++attempts_.back().count;
     return;
   }

@@ -23,7 +23,9 @@ class History {
     /// What each holds, over all its nodes.
     std::uint32_t slots;
     std::uint32_t nodes;
-    std::uint16_t count;
+    std::uint8_t count;
+    /// Whether each is the first attempt at its task.
+    bool are_first;
     /// None while they run.
     std::optional<Outcome> outcome;
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "autoscale/pool_rules.hpp"
 #include "report/tally.hpp"
 
 namespace drover::detail {
@@ -36,6 +37,21 @@ bool could_take(const Workload::Pool& pool, const Workload::Request& request) {
          std::ranges::all_of(request.labels, has_label) && std::ranges::all_of(request.resources, has_enough);
 }
 
+/// What the built-in scaler could add within the core limits.
+std::uint64_t nodes_to_grow(const Plan& plan, std::size_t pool) {
+  std::vector<Census> held(plan.pools().size());
+  const auto market_of = [](const Workload::Pool& spec) {
+    return has_built_in_scaler(spec) && spec.autoscale->spot ? Market::spot : Market::dedicated;
+  };
+  for (std::uint32_t id = 0; id < held.size(); ++id)
+    held[id][market_of(plan.pools()[id])].working =
+        static_cast<std::uint32_t>(plan.scheduler().status(PoolId{id}).nodes);
+  const Workload::Pool& spec = plan.pools()[pool];
+  return at_most(
+      less(spec.autoscale->max, held[pool].held()),
+      room_for_nodes(plan.pools(), held, plan.workload().core_limits, pool, market_of(spec)).nodes);
+}
+
 /// The memory or resource that the nodes with free slots lack most often. Empty if they lack only slots.
 std::string scarce_resource(const WaitReason& reason, const Workload::Request& request) {
   constexpr std::string_view lead = "short of ";
@@ -49,7 +65,13 @@ std::string scarce_resource(const WaitReason& reason, const Workload::Request& r
   return most.second;
 }
 
-bool is_about_readiness(Holdup holdup) { return holdup == Holdup::dependency || holdup == Holdup::backoff; }
+/// Of two explanations for the same idle slots, the stronger is taken.
+enum class Force : std::uint8_t { none, not_ready, packing, limit };
+
+Force force_of(Holdup holdup) {
+  if (holdup == Holdup::dependency || holdup == Holdup::backoff) return Force::not_ready;
+  return holdup == Holdup::packing ? Force::packing : Force::limit;
+}
 
 }  // namespace
 
@@ -69,20 +91,23 @@ void IdleSampler::sample(Instant until) {
   const double seconds = to_seconds(observed_until_ - from);
   const Room all = room_for({});
   evidence_.peak_slots = std::max(evidence_.peak_slots, all.held + all.free);
+  if (all.has_grown) evidence_.slots_were_chosen = false;
 
-  // A limit on ready tasks is the better explanation, and a dependency is none while others wait for slots.
+  // A dependency explains nothing while other tasks wait for slots.
   std::optional<Verdict> verdict;
+  Force force = Force::none;
   bool slots_are_wanted = all.free + all.to_grow == 0;
   if (!slots_are_wanted) pick_waiting_jobs();
   for (const JobPosition job : std::exchange(picked_, {})) {
+    if (force == Force::packing && plan_.workload().jobs[job].request.min > all.free) continue;
     std::optional<Verdict> found = judge(job, all);
     slots_are_wanted = slots_are_wanted || !found;
-    if (!found) continue;
-    const bool is_limit = !is_about_readiness(found->culprit.first);
-    if (is_limit || !verdict) verdict = std::move(found);
-    if (is_limit) break;
+    if (!found || force_of(found->culprit.first) <= force) continue;
+    force = force_of(found->culprit.first);
+    verdict = std::move(found);
+    if (force == Force::limit) break;
   }
-  const bool is_limit = verdict && !is_about_readiness(verdict->culprit.first);
+  const bool is_limit = force > Force::not_ready;
   const bool is_full = slots_are_wanted && (!is_limit || all.free == 0);
   const auto idle = static_cast<double>(is_full ? 0 : verdict ? verdict->idle : all.free + all.to_grow);
   const auto held = static_cast<double>(all.held);
@@ -96,6 +121,7 @@ void IdleSampler::sample(Instant until) {
   idling.cost_s += cost_s;
   idling.idle_slot_s += seconds * idle;
   idling.slot_s += seconds * (idle + held);
+  idling.counts_growth = idling.counts_growth || verdict->idle > all.free;
   idling.resource = std::move(verdict->resource);
   idling.limit = verdict->limit;
   idling.needed = verdict->needed;
@@ -136,7 +162,9 @@ IdleSampler::Room IdleSampler::room_for(const Workload::Request& request) const 
     const PoolStatus status = plan_.scheduler().status(PoolId{id});
     room.held += status.slots - status.free_slots;
     room.free += status.free_slots;
-    // GROW
+    if (!has_built_in_scaler(pool)) continue;
+    room.to_grow += nodes_to_grow(plan_, id) * pool.slots_per_node();
+    room.has_grown = room.has_grown || status.nodes > std::max(pool.nodes, pool.autoscale->min);
   }
   return room;
 }

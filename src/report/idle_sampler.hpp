@@ -29,6 +29,8 @@ class IdleSampler {
     std::uint64_t free = 0;
     /// What the built-in scaler could add.
     std::uint64_t to_grow = 0;
+    /// Whether it has added nodes.
+    bool has_grown = false;
   };
   struct Verdict {
     Evidence::Culprit culprit;

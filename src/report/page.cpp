@@ -21,7 +21,7 @@ constexpr std::size_t most_resumes = 50;
 constexpr std::size_t most_bytes_without_script = 8000;
 
 template <class Item>
-std::span<const Item> at_most(const std::vector<Item>& items, std::size_t most) {
+std::span<const Item> first_of(const std::vector<Item>& items, std::size_t most) {
   return {items.data(), std::min(items.size(), most)};
 }
 
@@ -50,7 +50,7 @@ TimeAxis axis_of(const History& history, const Summary& summary, const PageHeadi
 
 std::string summary_data(const Summary& summary) {
   JsonList findings;
-  for (const Finding& finding : at_most(summary.findings, most_remarks)) {
+  for (const Finding& finding : first_of(summary.findings, most_remarks)) {
     findings.add(JsonObject()
                      .add_name("code", finding.code)
                      .add("message", json_text(finding.message, most_bytes_in_a_remark))
@@ -58,10 +58,10 @@ std::string summary_data(const Summary& summary) {
                      .json());
   }
   JsonList notes;
-  for (const std::string& note : at_most(summary.notes, most_remarks))
+  for (const std::string& note : first_of(summary.notes, most_remarks))
     notes.add(json_text(note, most_bytes_in_a_remark));
-  const std::size_t left_out = summary.findings.size() - at_most(summary.findings, most_remarks).size() +
-                               summary.notes.size() - at_most(summary.notes, most_remarks).size();
+  const std::size_t left_out = summary.findings.size() - first_of(summary.findings, most_remarks).size() +
+                               summary.notes.size() - first_of(summary.notes, most_remarks).size();
   if (left_out != 0)
     notes.add(json_text("the summary has " + readable_count(left_out) + " more findings or notes"));
   return JsonObject()
@@ -87,7 +87,7 @@ std::string summary_data(const Summary& summary) {
 std::string page_data(const History& history, const Summary& summary, const PageHeading& heading) {
   const PageSource source(history, axis_of(history, summary, heading));
   JsonList resumes;
-  for (const Instant time : at_most(heading.resumes, most_resumes))
+  for (const Instant time : first_of(heading.resumes, most_resumes))
     resumes.add(fmt::to_string(to_seconds(time.time_since_epoch())));
   JsonObject data;
   if (heading.created) data.add("created", std::chrono::system_clock::to_time_t(*heading.created));

@@ -13,7 +13,7 @@ namespace {
 
 bool continues_a_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
 
-std::string_view stem_of(std::string_view name) {
+std::string_view family_name_of(std::string_view name) {
   return name.substr(0, name.find_last_not_of("0123456789") + 1);
 }
 
@@ -29,7 +29,7 @@ std::vector<Family> families_of(const PageSource& source) {
   std::vector<Family> families;
   for (std::size_t job = 0; job < jobs.size(); ++job) {
     if (job == 0 || jobs.size() <= PageSource::colours ||
-        stem_of(jobs[job].name) != stem_of(jobs[job - 1].name))
+        family_name_of(jobs[job].name) != family_name_of(jobs[job - 1].name))
       families.push_back({job});
     ++families.back().jobs;
     families.back().slot_s += source.jobs[job].slot_s;
@@ -87,7 +87,7 @@ PageSource::PageSource(const History& of, const TimeAxis& on)
     const double run_s = to_seconds(attempts.end - attempts.start) * attempts.count;
     job.attempts += attempts.count;
     job.succeeded += attempts.outcome == Outcome::succeeded ? attempts.count : 0U;
-    job.went_wrong += attempts.went_wrong() ? attempts.count : 0U;
+    job.started += attempts.are_first ? attempts.count : 0U;
     job.run_s += run_s;
     job.slot_s += run_s * attempts.slots;
     job.node_s += run_s * attempts.nodes;
@@ -109,9 +109,9 @@ PageSource::PageSource(const History& of, const TimeAxis& on)
     std::fill_n(&group_of[family.first], family.jobs, static_cast<std::uint8_t>(groups.size()));
     const std::string& name = history.workload().jobs[family.first].name;
     groups.push_back(family.jobs == 1 ? name
-                     : stem_of(name).empty()
+                     : family_name_of(name).empty()
                          ? counted(family.jobs, "job")
-                         : fmt::format("{}* ({})", stem_of(name), counted(family.jobs, "job")));
+                         : fmt::format("{}* ({})", family_name_of(name), counted(family.jobs, "job")));
     others -= family.jobs;
   }
   if (others != 0) groups.push_back(counted(others, "other job"));

@@ -44,8 +44,8 @@ class JsonObject {
 
 struct JobTotals {
   std::uint64_t attempts = 0;
+  std::uint64_t started = 0;
   std::uint64_t succeeded = 0;
-  std::uint64_t went_wrong = 0;
   double run_s = 0;
   double slot_s = 0;
   /// The sum of each attempt's nodes times its run.

@@ -44,6 +44,19 @@ void add_nodes(const PageSource& source, JsonObject& data) {
       .add("departures", departures(source));
 }
 
+/// Tasks that had not started by the end, from their submission on.
+std::vector<double> unstarted(const PageSource& source) {
+  Series tasks(source.axis);
+  const std::vector<Workload::Job>& jobs = source.history.workload().jobs;
+  for (std::size_t job = 0; job < jobs.size(); ++job) {
+    if (jobs[job].tasks > source.jobs[job].started) {
+      tasks.raise(source.axis.locate(Instant(jobs[job].submit)),
+                  static_cast<double>(jobs[job].tasks - source.jobs[job].started));
+    }
+  }
+  return tasks.means();
+}
+
 void add_tasks(const PageSource& source, JsonObject& data) {
   const TimeAxis& axis = source.axis;
   std::vector<Series> held(source.groups.size(), Series(axis));
@@ -66,6 +79,7 @@ void add_tasks(const PageSource& source, JsonObject& data) {
   data.add("groups", groups.json())
       .add("running", running.means())
       .add("waiting", waiting.means())
+      .add("unstarted", unstarted(source))
       .add("succeeded", succeeded.levels())
       .add("wentWrong", went_wrong.levels());
 }

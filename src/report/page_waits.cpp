@@ -56,7 +56,8 @@ std::string job_json(const PageSource& source, std::uint32_t position, std::vect
       .add("group", source.group_of[position])
       .add("tasks", std::uint64_t{job.tasks})
       .add("succeeded", totals.succeeded)
-      .add("wentWrong", totals.went_wrong)
+      .add("attempts", totals.attempts)
+      .add("started", totals.started)
       .add("wait", percentiles_of(waits));
   if (totals.attempts == 0) return object.json();
   return object.add("meanRun", totals.run_s / static_cast<double>(totals.attempts))

@@ -89,14 +89,15 @@ function areaChart({ label, layers, limit, height = 84, isBytes = false }) {
   const highest = Math.max(1, ...tops.at(-1), ...(limit?.values ?? []));
   const unit = isBytes ? 1024 ** byteUnit(highest) : 1;
   const step = Math.max(1, unit * roundStep(highest / unit / (height / 22)));
-  const ceiling = Math.max(highest, step);
-  const y = (value) => Plot.top + height * (1 - value / ceiling);
+  const y = (value) => Plot.top + height * (1 - value / highest);
+  // The highest value is the one that readers look for, so it has a label, and a round level gives way to it.
+  const roundLevels = Array.from({ length: Math.ceil(highest / step) }, (_, i) => i * step);
+  const levels = [...roundLevels.filter((level) => y(level) - y(highest) > 14), highest];
 
   const plot = new Plot(label, height, () => [
-    Array.from({ length: Math.floor(ceiling / step * 1.001) + 1 }, (_, i) => [
-      svg("line", { class: "grid", x1: plot.left, x2: plot.right, y1: y(i * step), y2: y(i * step) }),
-      svg("text", { class: "level", x: plot.left - 6, y: y(i * step), dy: 4, "text-anchor": "end" },
-          (isBytes ? bytes : compact)(i * step)),
+    levels.map((level) => [
+      svg("line", { class: "grid", x1: plot.left, x2: plot.right, y1: y(level), y2: y(level) }),
+      svg("text", { x: plot.left - 6, y: y(level), dy: 4, "text-anchor": "end" }, (isBytes ? bytes : compact)(level)),
     ]),
     layers.map((layer, i) => svg("polygon", {
       class: "layer",

@@ -29,13 +29,13 @@ function figures() {
               figure("Utilization", percent(summary.utilization), "of slot time"),
               figure("Peak nodes", number(summary.peakNodes), counted(summary.nodeHours, "node-hour")),
               summary.cost > 0 && figure("Cost", summary.cost.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 }),
-                                         "at the pools' prices"));
+                                         "at pool prices"));
 }
 
 function findings() {
   const finding = ({ code, message, cost }) =>
     html("div", { class: code === "stuck" ? "finding stuck" : "finding" }, html("code", {}, code),
-         cost > 0 && html("span", { class: "about" }, `explains about ${duration(Number(cost.toPrecision(2)))}`),
+         cost > 0 && html("span", { class: "about" }, `explains about ${duration(cost > 600 ? Math.round(cost / 60) * 60 : Number(cost.toPrecision(2)))}`),
          html("p", {}, message));
   const none = summary.attempts > 0 ? "None: no limit, fault or imbalance cost this run much time." : "None: no task started.";
   return section("findings", "Findings", summary.findings.length === 0 && none, summary.findings.map(finding),
@@ -49,7 +49,6 @@ function overTime() {
     return captioned(id, title, entries.length > 1 && legend(entries), areaChart({ label: `${title} over time`, ...options }));
   };
   const departures = series.departures.map(({ cause, nodes }) => `${cause}: ${number(nodes)}`);
-  const allStarted = summary.succeeded + summary.failed === summary.tasks;
   return section(
     "over-time", "Over time", `Each step is the mean over ${duration(axis.step)}. Point at a chart for its numbers.`,
     chart("slots", "Slots in use", {
@@ -65,8 +64,11 @@ function overTime() {
     }),
     departures.length > 0 && html("p", { class: "about" }, `Nodes that stopped working, by cause: ${departures.join("; ")}.`),
     chart("running", "Tasks running", { height: 66, layers: [{ name: "running", colour: "plain", values: series.running }] }),
-    chart("waiting", "Tasks ready and waiting", { height: 66, layers: [{ name: "waiting", colour: "pending", values: series.waiting }] }),
-    !allStarted && html("p", { class: "about" }, "A task counts as waiting, here and below, only if it went on to start."),
+    chart("waiting", "Tasks waiting", {
+      height: 66,
+      layers: [{ name: "ready", colour: "pending", values: series.waiting },
+               ...[{ name: "not started by the end", colour: "group6", values: series.unstarted }].filter(isUsed)],
+    }),
     chart("ended", "Attempts ended so far", {
       height: 66,
       layers: [{ name: "succeeded", colour: "done", values: series.succeeded },
@@ -102,6 +104,13 @@ function quotas() {
                  html("div", { class: "gauges" }, shown.map(gauge)));
 }
 
+/** Names tend to differ at their ends, so it is the middle that gives way. */
+function jobName(job) {
+  const letters = [...job.name];
+  return html("div", { class: "name", title: job.name }, key(groupColour(job.group)),
+              html("span", { class: "head" }, letters.slice(0, -12).join("")), letters.slice(-12).join(""));
+}
+
 function jobSpan(job) {
   if (job.start === undefined) return html("span", { class: "about" }, "never started");
   const piece = (from, to, colour) => html("i", {
@@ -120,11 +129,10 @@ function jobTable(jobs) {
   const column = (name, valueOf, format) =>
     ({ name, valueOf, cell: (job) => (valueOf(job) === undefined ? "–" : format(valueOf(job))) });
   const columns = [
-    { name: "Job", valueOf: (job) => jobs.indexOf(job), rises: true,
-      cell: (job) => html("span", { title: job.name }, key(groupColour(job.group)), job.name) },
+    { name: "Job", valueOf: (job) => jobs.indexOf(job), rises: true, cell: jobName },
     column("Tasks", (job) => job.tasks, number),
     column("Succeeded", (job) => job.succeeded, number),
-    jobs.some((job) => job.wentWrong > 0) && column("Bad attempts", (job) => job.wentWrong, number),
+    jobs.some((job) => job.attempts > job.started) && column("Attempts", (job) => job.attempts, number),
     column("Mean run", (job) => job.meanRun, duration),
     ...[["Wait p50", "p50"], ["p90", "p90"], ["p99", "p99"], ["max", "p100"]].map(([name, field]) =>
       column(name, (job) => job.wait[field], duration)),
@@ -152,7 +160,9 @@ function jobTable(jobs) {
     });
     return heading;
   });
-  fillBody();
+  // If only some rows are in view, they are those with the longest waits, or else the longest tasks.
+  const firstOrder = more.hidden ? "Job" : data.waits.all.p100 > 0 ? "max" : "Mean run";
+  headings.find((heading) => heading.textContent === firstOrder).click();
   return [html("div", { class: "scroll" }, html("table", {}, html("thead", {}, html("tr", {}, headings)), body)), more];
 }
 
@@ -161,12 +171,13 @@ function waits() {
   if (totalJobs === 0) return null;
   const percentiles = Object.entries(all).map(([name, wait]) => [
     html("span", { class: "about" }, name === "p100" ? "max" : name), html("b", {}, duration(wait)),
-    html("i", { style: `width: ${wait > 0 ? 100 * wait / all.p100 : 0}%` }),
+    html("i", { style: `width: ${100 * wait / all.p100}%` }),
   ]);
   const some = jobs.length < totalJobs &&
     html("span", { class: "about" }, `Aggregated: the ${jobs.length} of ${number(totalJobs)} jobs that held most or waited longest.`);
-  return section("waits", "Waits", "From the moment when a task could run, had there been room, to its start.",
-                 percentiles.length > 0 && captioned("percentiles", "All attempts", null, html("div", { class: "percentiles" }, percentiles)),
+  return section("waits", "Waits", "Of the attempts that started: from the moment when each could have, had there been room.",
+                 all.p100 === 0 && html("p", { class: "note" }, "No attempt waited."),
+                 all.p100 > 0 && captioned("percentiles", "All attempts", null, html("div", { class: "percentiles" }, percentiles)),
                  captioned("jobs", "By job", some, jobTable(jobs)));
 }
 

@@ -11,7 +11,7 @@ function rowLabels(plot, rows) {
     const middle = Plot.top + row.top + row.height / 2;
     if (middle < free) return null;
     free = middle + 13;
-    return svg("text", { class: "node", x: plot.left - 6, y: middle, dy: 4, "text-anchor": "end" },
+    return svg("text", { x: plot.left - 6, y: middle, dy: 4, "text-anchor": "end" },
                shortened(row.name, Math.floor((plot.left - 6) / 6.4)));
   });
 }
@@ -45,7 +45,7 @@ function stayDetails(stay) {
 
 function attemptTimeline({ rows }) {
   const lanes = rows.reduce((sum, row) => sum + row.lanes, 0);
-  const laneHeight = Math.max(1, Math.min(18, 480 / lanes));
+  const laneHeight = Math.max(1, Math.min(18, 400 / lanes));
   const gap = rows.length > 40 ? 1 : 3;
   let height = 0;
   for (const row of rows) {
@@ -96,20 +96,28 @@ function attemptTimeline({ rows }) {
   };
 }
 
+/** A pixel for each percentage. Any use at all can be told from none. */
+function shadesOfUse() {
+  const style = getComputedStyle(document.documentElement);
+  const context = html("canvas", { width: 101, height: 1 }).getContext("2d");
+  context.fillStyle = style.getPropertyValue("--idle");
+  context.fillRect(0, 0, 101, 1);
+  context.fillStyle = style.getPropertyValue("--group0");
+  for (let busy = 1; busy <= 100; ++busy) {
+    context.globalAlpha = (100 + 9 * busy) / 1000;
+    context.fillRect(busy, 0, 1, 1);
+  }
+  return new Uint32Array(context.getImageData(0, 0, 101, 1).data.buffer);
+}
+
 /** One pixel for each row and interval, which the browser stretches. */
 function useMap(plot, rows) {
-  const style = getComputedStyle(document.documentElement);
   const canvas = html("canvas", { width: axis.intervals, height: rows.length });
   const context = canvas.getContext("2d");
-  const paint = (colour, strengthOf) => {
-    context.fillStyle = style.getPropertyValue(`--${colour}`);
-    rows.forEach((row, y) => row.busy.forEach((busy, x) => {
-      context.globalAlpha = strengthOf(busy);
-      if (context.globalAlpha > 0) context.fillRect(x, y, 1, 1);
-    }));
-  };
-  paint("idle", (busy) => (busy >= 0 ? 1 : 0));
-  paint("group0", (busy) => (busy > 0 ? 0.1 + 0.009 * busy : 0));
+  const shades = shadesOfUse();
+  const image = context.createImageData(canvas.width, canvas.height);
+  new Uint32Array(image.data.buffer).set(rows.flatMap((row) => row.busy.map((busy) => shades[busy] ?? 0)));
+  context.putImageData(image, 0, 0);
   // The last interval may be short, so the canvas juts out and is cut.
   const width = (plot.right - plot.left) * axis.intervals * axis.step / (axis.end - axis.begin);
   canvas.style.cssText = `left: ${plot.left}px; top: ${Plot.top}px; width: ${width}px; height: ${plot.height}px;
@@ -121,8 +129,9 @@ function useMap(plot, rows) {
 function cellMarks(plot, rows, chosen, attributes) {
   const outline = rows.flatMap((row) => row.busy.map((_, i) => {
     const height = chosen(row, i) * row.height;
-    const [from, to] = [plot.x(intervalStart(i)), plot.x(intervalStart(i + 1))];
-    return height > 0 ? `M${from} ${Plot.top + row.top + row.height}H${to}v${-height}H${from}z` : "";
+    if (!height) return "";
+    const [from, to] = [i, i + 1].map((edge) => plot.x(intervalStart(edge)).toFixed(1));
+    return `M${from} ${Plot.top + row.top + row.height}H${to}v${-height.toFixed(1)}H${from}z`;
   }));
   return svg("path", { d: outline.join(""), ...attributes });
 }

@@ -1,0 +1,141 @@
+// Each cause of slowness is named when it is there, with the right numbers, and not when it is not.
+#include <gmock/gmock.h>
+
+#include <drover/simulation.hpp>
+
+#include "report/evidence.hpp"
+#include "support/workload_text.hpp"
+
+namespace drover::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+std::vector<Finding> findings_of(const std::string& text, const SimulationOptions& options = {.slots = 8}) {
+  return simulate(workload_of(text), options).findings;
+}
+
+template <class... Pieces>
+auto finding(const std::string& code, const Pieces&... pieces) {
+  return testing::AllOf(testing::Field(&Finding::code, code),
+                        testing::Field(&Finding::message, testing::HasSubstr(pieces))...);
+}
+
+TEST(Findings, HealthyRunsHaveNone) {
+  for (const char* text : {
+           "jobs: [{tasks: 1000, duration: {mean: 1m, distribution: exponential}}]",
+           "jobs: [{tasks: 30, duration: {mean: 1m, distribution: exponential}}]",
+           "jobs: [{name: a, duration: 1m}, {tasks: 800, duration: 1m, after: a}]",
+           "{jobs: [{name: a, tasks: 800, duration: 1m, retries: 5}], faults: [{job: a, rate: 0.02, kind: "
+           "fail}]}",
+           "{pools: [{nodes: 2, cores: 4, memory: 8GiB}], jobs: [{tasks: 80, duration: 1m, memory: 2GiB}]}",
+           "{limits: {active_jobs: 2}, jobs: [{copies: 10, tasks: 16, duration: 1m}]}",
+           "jobs: [{tasks: 16, duration: 1m}, {tasks: 16, duration: 1m, submit: 1h}]",
+       }) {
+    EXPECT_THAT(findings_of(text), IsEmpty()) << text;
+  }
+}
+
+TEST(Findings, MemoryThatLeavesSlotsIdleIsNamed) {
+  EXPECT_THAT(
+      findings_of("{pools: [{nodes: 2, cores: 8, memory: 8GiB}], jobs: [{name: j, tasks: 40, duration: 1m, "
+                  "memory: 4GiB}]}"),
+      ElementsAre(finding("memory_bound", "90% of the run", "'j' (4 GiB of memory each)", "12 of 16 slots")));
+}
+
+TEST(Findings, AResourceIsBlamedOnlyForThePoolsThatHaveIt) {
+  EXPECT_THAT(findings_of(R"(
+pools: [{name: cpu, cores: 100}, {name: gpu, cores: 8, resources: {gpu: 2}}]
+jobs: [{tasks: 40, duration: 1m, resources: {gpu: 1}}])"),
+              ElementsAre(finding("resource_bound", "(1 gpu each)", "6 of 8 slots")));
+}
+
+TEST(Findings, TasksThatDoNotDivideANodeAreNamed) {
+  EXPECT_THAT(findings_of("jobs: [{name: j, tasks: 20, duration: 1m, slots: 5}]"),
+              ElementsAre(finding("packing_bound", "job 'j'", "3 of 8 slots")));
+}
+
+TEST(Findings, StrictOrderIsBlamedWhereBackfillWouldHelp) {
+  const std::string text = R"(
+jobs: [{duration: 10m, estimate: 10m}, {name: wide, slots: 8, duration: 1m}, {tasks: 70, duration: 1m, estimate: 1m}])";
+  EXPECT_THAT(findings_of(text, {.policy = Policy::fcfs, .slots = 8}),
+              ElementsAre(finding("policy_bound", "behind job 'wide'")));
+  EXPECT_THAT(findings_of(text, {.policy = Policy::easy, .slots = 8}), IsEmpty());
+}
+
+TEST(Findings, TheLimitOnActiveJobsIsNamed) {
+  EXPECT_THAT(findings_of("{limits: {active_jobs: 2}, jobs: [{copies: 20, duration: 1m}]}"),
+              ElementsAre(finding("active_jobs_bound", "2 active jobs", "6 of 8 slots")));
+}
+
+TEST(Findings, AChainNamesItsLongestLink) {
+  EXPECT_THAT(
+      findings_of("jobs: [{name: a, duration: 1m}, {name: b, duration: 8m, after: a}, {tasks: 8, duration: "
+                  "1m, after: b}]"),
+      ElementsAre(finding("dependency_bound", "90% of the run", "job 'b' and 1 other job", "7 of 8 slots")));
+}
+
+TEST(Findings, AQuotaIsFoundAmongManyJobsThatWaitForItsJob) {
+  EXPECT_THAT(findings_of(R"(
+quotas: [{name: q, slots: 1}]
+jobs: [{copies: 500, duration: 1s, after: a}, {name: a, tasks: 100, duration: 1m, quota: q}])"),
+              ElementsAre(finding("quota_bound")));
+}
+
+TEST(Findings, AStragglerIsNamedOnlyIfSlotsWaitForIt) {
+  const std::string slow =
+      "{name: j, tasks: 200, duration: {mean: 1m, stddev: 20m, distribution: lognormal}}";
+  EXPECT_THAT(findings_of("jobs: [" + slow + "]"), ElementsAre(finding("stragglers", "of job 'j' ran for")));
+  EXPECT_THAT(findings_of("jobs: [" + slow + ", {tasks: 800, duration: 1h, priority: -1}]"), IsEmpty());
+}
+
+TEST(Findings, RetriesAreCountedButFailuresWithoutThemAreNot) {
+  const std::string faults = ", faults: [{job: j, rate: 1, kind: fail}]}";
+  EXPECT_THAT(findings_of("{jobs: [{name: j, tasks: 16, duration: 1m, retries: 3}]" + faults),
+              ElementsAre(finding("retries", "48 attempts", "75%", "failed", "job 'j'")));
+  EXPECT_THAT(findings_of("{jobs: [{name: j, tasks: 16, duration: 1m}]" + faults), IsEmpty());
+}
+
+TEST(Findings, TheMostCostlyComesFirst) {
+  EXPECT_THAT(findings_of("jobs: [{tasks: 8, duration: 2m, timeout: 1m, retries: 1, backoff: 1h}]"),
+              ElementsAre(finding("backoff_bound"), finding("retries", "timed out")));
+}
+
+TEST(Findings, IdleSlotsAreThoseOfTheNodesThatThereWere) {
+  EXPECT_THAT(findings_of(R"(
+pools: [{nodes: 10, cores: 2, boot: 1d}]
+jobs: [{tasks: 100, duration: 1m, parallelism: 2, submit: 1s}]
+faults: [{at: 0s, nodes: 6, kind: lost}])"),
+              testing::Contains(finding("parallelism_bound", "6 of 8 slots")));
+}
+
+TEST(Findings, AQuotaThatKeepsAPoolSmallIsNamedThoughNoSlotIsIdle) {
+  const std::string text = R"(
+pools: [{nodes: 0, cores: 4, autoscale: {min: 0, max: 10}}]
+quotas: [{name: q, slots: 8}]
+jobs: [{tasks: 8000, duration: 1m, quota: q}]
+)";
+  EXPECT_THAT(findings_of(text),
+              ElementsAre(finding("quota_bound", "32 of 40 slots were idle or never added")));
+  EXPECT_THAT(findings_of(text + "limits: {cores: 8}"), IsEmpty());
+}
+
+TEST(Findings, APoolThatFollowsItsTasksIsHealthy) {
+  EXPECT_THAT(findings_of(R"(
+pools: [{nodes: 0, cores: 8, autoscale: {min: 0, max: 100}}]
+jobs: [{tasks: 3, duration: 1h}, {tasks: 10, duration: 1h, submit: 5h}])"),
+              IsEmpty());
+}
+
+TEST(Findings, MeasuredCpuTimeTellsBusyTasksFromSleepingOnes) {
+  const auto conclude = [](double used_s) {
+    return detail::conclude(
+        {.cpu = {.used_s = used_s, .crowded_s = 100, .crowded_cpu_s = 200, .crowded_slot_s = 800}}, 100);
+  };
+  EXPECT_THAT(conclude(190), ElementsAre(finding("cpu_bound", "8 slots shared 2 CPUs", "95% busy")));
+  EXPECT_THAT(conclude(100), IsEmpty());
+}
+
+}  // namespace
+}  // namespace drover::test
