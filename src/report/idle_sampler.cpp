@@ -113,7 +113,8 @@ void IdleSampler::sample(Instant until) {
   const auto held = static_cast<double>(all.held);
   const double cost_s = idle == 0 ? 0 : seconds * idle / (idle + held);
 
-  if (is_full) evidence_.full_s += seconds;
+  // While nothing runs, tasks wait for the first node to come up, and not for slots.
+  if (is_full && all.held != 0) evidence_.full_s += seconds;
   slack_.push_back({observed_until_, slack_.back().so_far_s + (is_limit ? 0 : cost_s)});
   if (!verdict || idle == 0) return;
   Evidence::Idling& idling = evidence_.idling[verdict->culprit];
