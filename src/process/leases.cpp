@@ -16,7 +16,7 @@ constexpr Duration time_to_hold_output = std::chrono::seconds(1);
 }  // namespace
 
 Leases::Leases(Plan& plan, RunFleet& fleet, Agents& agents, RunJobs& jobs, RecordWriter& record,
-               OutputRouter& output, bool queues_ahead)
+               OutputRouter& output, Staging& staging, bool queues_ahead)
     : plan_(plan),
       scheduler_(plan.scheduler()),
       fleet_(fleet),
@@ -24,6 +24,7 @@ Leases::Leases(Plan& plan, RunFleet& fleet, Agents& agents, RunJobs& jobs, Recor
       jobs_(jobs),
       record_(record),
       output_(output),
+      staging_(staging),
       queues_ahead_(queues_ahead),
       paces_(plan.workload().jobs.size()) {}
 
@@ -66,6 +67,7 @@ void Leases::open(const Placement& placement, Instant now) {
   for (const NodeAllocation& share : shares) lease.nodes.push_back(share.node);
   lease.row.attempt.nodes = fleet_.describe(placement.node, shares, start);
   lease.row.attempt.slots = placement.slots;
+  if (staging_.stage(placement, start)) lease.takes_more = false;
   agent.send(lease.address, start);
   send(lease, placement, agent);
   begin_attempt(lease, now);
@@ -74,13 +76,14 @@ void Leases::open(const Placement& placement, Instant now) {
 protocol::Start Leases::start_of(JobPosition job) const {
   const Workload::Job& spec = jobs_.spec(job);
   const auto* script = std::get_if<Workload::ShellLine>(&spec.command);
-  protocol::Start start{
-      .command = script != nullptr ? std::vector{script->text} : std::get<Workload::Argv>(spec.command),
-      .shell = script != nullptr,
-      .persistent = spec.persistent,
-      .has_input = jobs_.input() != RunJobs::Input::none,
-      .timeout = spec.timeout,
-      .environment = {"DROVER_JOB=" + spec.name}};
+  protocol::Start start{.command = script != nullptr    ? std::vector{script->text}
+                                   : spec.steps.empty() ? std::get<Workload::Argv>(spec.command)
+                                                        : Argv(),
+                        .shell = script != nullptr,
+                        .persistent = spec.persistent,
+                        .has_input = jobs_.input() != RunJobs::Input::none,
+                        .timeout = spec.timeout,
+                        .environment = {"DROVER_JOB=" + spec.name}};
   // A worker is replaced when its environment changes, as it would at the end of the stream.
   if (const auto count = jobs_.task_count(job); count && !(start.persistent && start.has_input)) {
     start.environment.push_back("DROVER_TASK_COUNT=" + std::to_string(*count));
@@ -180,7 +183,7 @@ void Leases::take_back_unstarted(Lease& lease, Instant now) {
 }
 
 void Leases::take_ended(Lease& lease, protocol::Ended ended, AgentLink& agent, Instant now) {
-  if (ended.task != lease.row.task || ended.outcome > Outcome::cancelled || ended.start > ended.end) {
+  if (ended.task != lease.row.task || ended.outcome > Outcome::preempted || ended.start > ended.end) {
     throw protocol::Violation("the agent reported what it was not running");
   }
   RecordedAttempt& attempt = lease.row.attempt;

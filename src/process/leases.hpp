@@ -9,6 +9,7 @@
 #include "process/output_router.hpp"
 #include "process/run_fleet.hpp"
 #include "process/run_jobs.hpp"
+#include "process/steps/staging.hpp"
 
 namespace drover::detail {
 
@@ -16,7 +17,7 @@ class Leases {
  public:
   /// `queues_ahead`: short tasks may be sent to a slot before the one that it runs has ended.
   Leases(Plan& plan, RunFleet& fleet, Agents& agents, RunJobs& jobs, RecordWriter& record,
-         OutputRouter& output, bool queues_ahead);
+         OutputRouter& output, Staging& staging, bool queues_ahead);
 
   /// Starts all that the Scheduler will place. Each node that is up must have an agent that listens.
   void start_tasks(Instant now);
@@ -36,6 +37,7 @@ class Leases {
   /// once.
   void record_running(Instant now);
 
+  [[nodiscard]] std::size_t size() const { return open_; }
   [[nodiscard]] bool empty() const { return open_ == 0; }
   /// Tasks that this driver has seen succeed or fail for good, and those of them that failed.
   [[nodiscard]] TaskCount settled() const { return settled_; }
@@ -93,6 +95,7 @@ class Leases {
   RunJobs& jobs_;
   RecordWriter& record_;
   OutputRouter& output_;
+  Staging& staging_;
   bool queues_ahead_;
 
   std::unordered_map<AgentId, Slots> slots_;

@@ -11,8 +11,10 @@
 #include "process/input_lines.hpp"
 #include "process/run_driver.hpp"
 #include "process/run_settings.hpp"
+#include "process/steps/step_commands.hpp"
 #include "process/waiting.hpp"
 #include "report/wording.hpp"
+#include "workload/step_rules.hpp"
 
 namespace drover {
 namespace detail {
@@ -119,8 +121,9 @@ void check_commands(const Workload& workload, bool has_input, const RunSettings&
   refuse_unsupported(workload);
   if (has_input && workload.jobs.size() != 1)
     throw InvalidRequest("only a workload of one job can take inputs");
+  check_staged_commands(workload, has_input);
   for (const Workload::Job& job : workload.jobs) {
-    if (is_join(job, has_input)) continue;
+    if (is_join(job, has_input) || needs_staging(job)) continue;
     const std::optional<std::string> program = template_of(workload, job, has_input).fixed_program();
     // Among several jobs, one may build the program of another. Other machines have programs of their own.
     if (workload.jobs.size() != 1 || settings.on.value_or(NodeSource::local) != NodeSource::local) continue;
@@ -252,6 +255,10 @@ void dry_run(const Workload& workload, const RunOptions& options,
   for (const JobPosition position : plan.plan().graph().order()) {
     const Workload::Job& job = workload.jobs[position];
     if (is_join(job, options.input.has_value())) continue;
+    if (needs_staging(job)) {
+      for (TaskIndex task = 0; task < job.tasks; ++task) show_staged_task(job, task, show);
+      continue;
+    }
     const CommandTemplate command = template_of(workload, job, options.input.has_value());
     const auto show_task = [&](TaskIndex task, std::string_view input) {
       command.expand({.index = task, .input = input}, argv);

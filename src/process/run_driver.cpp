@@ -77,9 +77,15 @@ class RunDriver final : AgentListener {
         watch_(plan_, record_, session.settings.slots || !plan_.workload().pools.empty()),
         earlier_tasks_(session.folder),
         agents_(agent_setup(session), *this),
-        fleet_(make_fleet(session, {plan_, agents_, record_, watch_, console_, options_.agent, now_})),
+        staging_(plan_, session.folder,
+                 {.channel_of = [this](NodeId node) { return agents_.channel(fleet_->site(node).agent); },
+                  .host_of = [this](NodeId node) { return fleet_->site(node).host; },
+                  .notify = [this](const std::string& text) { console_.notify(text); }},
+                 output_),
+        fleet_(make_fleet(session, {plan_, agents_, staging_.node_tasks(), record_, watch_, console_,
+                                    options_.agent, now_})),
         // Tasks that were queued ahead could start after the failure that halts the run.
-        leases_(plan_, *fleet_, agents_, jobs_, record_, output_, halt_after_ == 0),
+        leases_(plan_, *fleet_, agents_, jobs_, record_, output_, staging_, halt_after_ == 0),
         control_(session.folder),
         stop_event_(checked(::eventfd(0, EFD_CLOEXEC), "cannot make an event")),
         input_complete_(session.input != RunJobs::Input::streaming && !session.input_incomplete) {
@@ -124,8 +130,11 @@ class RunDriver final : AgentListener {
     if (state_ == RunState::halted && leases_.empty())
       cancel_all("the run halted after " + counted(halt_after_, "failure"));
     launch_agents();
+    if (!was_cut_off()) staging_.review();
     if (may_start_tasks()) start_tasks();
-    if (work_is_over()) was_cut_off() ? agents_.dismiss_all(now_) : agents_.finish_all(now_);
+    if (state_ == RunState::halted) staging_.barriers().break_if_deadlocked(leases_.size());
+    if (work_is_over() && was_cut_off()) agents_.dismiss_all(now_);
+    if (work_is_over() && !was_cut_off() && staging_.node_tasks().wind_down()) agents_.finish_all(now_);
     agents_.flush();
 
     leases_.release_output_if_due(now_);
@@ -153,8 +162,11 @@ class RunDriver final : AgentListener {
       leases_.follow_events();
       again = !work_is_over() && fleet_->resize(now_);
       nodes_changed_ = nodes_changed_ || again;
+      again = staging_.review() || again;
     }
     leases_.follow_events();
+    if (staging_.barriers().any() && !plan_.scheduler().next_deadline() && fleet_->exhausted())
+      staging_.barriers().break_if_deadlocked(leases_.size());
     if (!leases_.empty() || !plan_.scheduler().stuck() || !fleet_->exhausted()) return;
     const std::string failure = fleet_->launch_failure();
     if (!failure.empty() && !plan_.scheduler().demand().waiting.empty()) return abort(failure);
@@ -275,6 +287,8 @@ class RunDriver final : AgentListener {
       abort(printable(frame.as<protocol::Fault>().text));
     } else if (frame.kind == protocol::Kind::notice) {
       console_.notify(printable(frame.as<protocol::Notice>().text));
+    } else if (Errands::is_for_errand(frame)) {
+      staging_.node_tasks().take_report(frame);
     } else {
       leases_.take_report(frame, agent, now_);
     }
@@ -285,7 +299,10 @@ class RunDriver final : AgentListener {
     nodes_changed_ = true;
   }
 
-  void agent_vacated(AgentId agent) override { leases_.lose_all(agent, now_); }
+  void agent_vacated(AgentId agent) override {
+    leases_.lose_all(agent, now_);
+    staging_.node_tasks().agent_lost([&](NodeId node) { return fleet_->site(node).agent == agent; });
+  }
   void agent_exited(AgentId agent) override { fleet_->agent_exited(agent, now_); }
 
   [[nodiscard]] bool wants_input() const {
@@ -364,6 +381,7 @@ class RunDriver final : AgentListener {
   RunWatch watch_;
   EarlierTasks earlier_tasks_;
   Agents agents_;
+  Staging staging_;
   std::unique_ptr<RunFleet> fleet_;
   Leases leases_;
   ControlServer control_;

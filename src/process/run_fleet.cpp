@@ -57,11 +57,13 @@ RunFleet::Site& RunFleet::enrol(NodeId node, Market market, std::string_view hos
   sites_.resize(std::max(sites_.size(), static_cast<std::size_t>(node) + 1));
   Site& site = sites_[static_cast<std::size_t>(node)];
   site.name = status.name;
+  context_.node_tasks.node_joined(node);
   if (!host.empty()) site.host = host;
   return site;
 }
 
 void RunFleet::record_node(NodeEvent::Kind kind, NodeId node, std::string_view cause, Instant now) {
+  context_.node_tasks.node_left(node);
   const NodeStatus status = scheduler().status(node);
   context_.record.write_node_event({.at = now,
                                     .kind = kind,

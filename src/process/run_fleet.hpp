@@ -5,6 +5,7 @@
 #include "autoscale/sizer.hpp"
 #include "process/agents.hpp"
 #include "process/console.hpp"
+#include "process/steps/node_tasks.hpp"
 #include "record/run_watch.hpp"
 #include "report/pool_findings.hpp"
 
@@ -14,6 +15,7 @@ namespace drover::detail {
 struct FleetContext {
   Plan& plan;
   Agents& agents;
+  NodeTasks& node_tasks;
   RecordWriter& record;
   RunWatch& watch;
   Console& console;

@@ -4,7 +4,9 @@
 #include <fmt/format.h>
 
 #include "process/node_size.hpp"
+#include "process/steps/machine_fit.hpp"
 #include "report/wording.hpp"
+#include "workload/step_rules.hpp"
 
 namespace drover::detail {
 
@@ -12,9 +14,13 @@ RunPlan::RunPlan(Workload& workload, const RunSettings& settings)
     : notices_(workload.notes),
       launcher_(make_launcher(settings, workload)),
       plan_(workload, launcher_ ? lay_out_remotely(workload, settings) : lay_out_locally(workload, settings),
-            settings.policy.value_or(Policy::fair), launcher_ ? Plan::Nodes::none : Plan::Nodes::starting) {}
+            settings.policy.value_or(Policy::fair), launcher_ ? Plan::Nodes::none : Plan::Nodes::starting) {
+  // The size of a remote default pool is known only once its machines have joined.
+  if (!launcher_ || !workload.pools.empty()) check_barriers_fit(plan_);
+}
 
-Workload::Pool RunPlan::lay_out_locally(const Workload& workload, const RunSettings& settings) {
+Workload::Pool RunPlan::lay_out_locally(Workload& workload, const RunSettings& settings) {
+  fit_to_machine(workload, settings.slots);
   const Topology topology = pins_tasks(workload) ? read_topology() : Topology();
   Workload::Pool own = this_machine(settings.slots, topology);
   std::uint64_t cores = workload.pools.empty() ? own.cores : 0;

@@ -19,7 +19,7 @@ class RunPlan {
   [[nodiscard]] const std::vector<std::string>& notices() const { return notices_; }
 
  private:
-  [[nodiscard]] Workload::Pool lay_out_locally(const Workload& workload, const RunSettings& settings);
+  [[nodiscard]] Workload::Pool lay_out_locally(Workload& workload, const RunSettings& settings);
   [[nodiscard]] Workload::Pool lay_out_remotely(Workload& workload, const RunSettings& settings);
   void fit_to_hosts(Workload::Pool& pool);
 

@@ -1,6 +1,7 @@
 drover_add_test(formats_test LIBRARIES test_support fmt::fmt ZLIB::ZLIB SOURCES
   azure_test.cpp
   file_test.cpp
+  google_batch_test.cpp
   swf_test.cpp
   units_test.cpp
   wfformat_test.cpp

@@ -25,6 +25,11 @@ drover_add_test(process_tests LIBRARIES test_sandbox test_support SOURCES
   protocol_test.cpp
   run_test.cpp
 )
+drover_add_test(steps_tests LIBRARIES test_sandbox SOURCES
+  steps/google_run_test.cpp
+  steps/node_tasks_test.cpp
+  steps/steps_test.cpp
+)
 drover_add_test(process_heavy_tests LIBRARIES test_sandbox SOURCES heavy_test.cpp)
 set_tests_properties(process_heavy_tests PROPERTIES LABELS heavy RUN_SERIAL ON)
 
@@ -33,6 +38,6 @@ target_include_directories(slurm_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 add_test(NAME slurm_tests COMMAND ${PROJECT_SOURCE_DIR}/scripts/with-slurm $<TARGET_FILE:slurm_tests>)
 set_tests_properties(slurm_tests PROPERTIES LABELS heavy RUN_SERIAL ON TIMEOUT 600 SKIP_RETURN_CODE 77)
 
-foreach(target test_sandbox slurm_tests process_tests process_heavy_tests)
+foreach(target test_sandbox slurm_tests process_tests steps_tests process_heavy_tests)
   drover_skip_optimization(${target})
 endforeach()

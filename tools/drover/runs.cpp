@@ -35,7 +35,8 @@ std::vector<ListedRun> read_runs(const std::string& parent) {
 std::string describe_work(const RunStatus& status) {
   if (status.jobs != 1) return detail::counted(status.jobs, "job");
   if (const auto* script = std::get_if<Workload::ShellLine>(&status.command)) return script->text;
-  return shell_line(std::get<Workload::Argv>(status.command));
+  const auto& argv = std::get<Workload::Argv>(status.command);
+  return argv.empty() ? "1 job with steps" : shell_line(argv);
 }
 
 void print_runs_as_table(const std::vector<ListedRun>& runs) {

@@ -16,6 +16,8 @@ class Barriers {
   /// Chooses the job that may gather, and breaks the barriers of those that have lost a task. Returns whether
   /// the Scheduler may now place more.
   bool review();
+  /// Whether a job with a barrier is under way.
+  [[nodiscard]] bool any() const { return !gatherings_.empty(); }
   /// For when no task can start before a running one has ended. If all of those are waiting for the rest of
   /// their job, or soon will be, their barriers are broken.
   void break_if_deadlocked(TaskCount running_tasks);

@@ -3,9 +3,9 @@
 
 namespace drover::detail {
 
-Errands::Id Errands::add(NodeId node, protocol::Start start, TaskIndex task, OnVerdict on_verdict) {
+Errands::Id Errands::add(NodeId node, protocol::Start start, protocol::Queue task, OnVerdict on_verdict) {
   const Id id{++last_id_};
-  errands_.emplace(id, Errand{node, std::move(start), task, std::move(on_verdict)});
+  errands_.emplace(id, Errand{node, std::move(start), std::move(task), std::move(on_verdict)});
   unsent_.push_back(id);
   return id;
 }
@@ -38,7 +38,7 @@ void Errands::send_due() {
     free_slots_.pop_back();
     errand.slot = address.slot;
     channel->send(address, std::exchange(errand.start, {}));
-    channel->send(address, protocol::Queue{.tasks = {errand.task, errand.task + 1}});
+    channel->send(address, errand.task);
     return true;
   });
 }
@@ -59,9 +59,23 @@ void Errands::take_report(const protocol::Frame& frame) {
 }
 
 void Errands::lose(NodeId node) {
+  lose_if([node](NodeId other) { return other == node; });
+}
+
+void Errands::lose_unreachable() {
+  lose_if([this](NodeId node) { return channel_of_(node) == nullptr; });
+}
+
+void Errands::lose_if(const std::function<bool(NodeId)>& is_lost) {
   std::vector<Id> lost;
-  for (const auto& [id, errand] : errands_) {
-    if (errand.node == node) lost.push_back(id);
+  for (auto& [id, errand] : errands_) {
+    if (!is_lost(errand.node)) continue;
+    lost.push_back(id);
+    // No end is awaited, so the keeper's number is not used again.
+    const auto slot = std::exchange(errand.slot, std::nullopt);
+    if (Channel* const channel = slot ? channel_of_(errand.node) : nullptr) {
+      channel->send({.slot = *slot, .lease = static_cast<std::uint32_t>(id)}, protocol::Stop{});
+    }
   }
   for (const Id id : lost) {
     bury(id, {.outcome = Outcome::preempted, .exited = false, .note = "one of its nodes was lost"});

@@ -20,9 +20,9 @@ class Errands {
 
   Errands(ChannelOf channel_of, OutputRouter& output) : channel_of_(std::move(channel_of)), output_(output) {}
 
-  /// `start` carries the program of a node task, and `task` is what its placeholders see. `on_verdict` is
-  /// called once, unless the errand is stopped first. If its node is lost, the verdict is `preempted`.
-  Id add(NodeId node, protocol::Start start, TaskIndex task, OnVerdict on_verdict);
+  /// `start` carries the program of a node task, and `task` the index and attempt that it is told.
+  /// `on_verdict` is called once, unless the errand is stopped first. If its node is lost, with `preempted`.
+  Id add(NodeId node, protocol::Start start, protocol::Queue task, OnVerdict on_verdict);
   /// Ends the errand and what it has left running. It may have ended already.
   void stop(Id id);
   void stop_all();
@@ -34,7 +34,10 @@ class Errands {
     return frame.address.slot >= first_slot;
   }
   void take_report(const protocol::Frame& frame);
+  /// The node has left the run. If its agent is still there, what runs for it is ended.
   void lose(NodeId node);
+  /// Gives up on those whose node has no agent.
+  void lose_unreachable();
 
   [[nodiscard]] bool awaits_verdict(Id id) const;
   [[nodiscard]] bool empty() const { return errands_.empty(); }
@@ -45,7 +48,7 @@ class Errands {
   struct Errand {
     NodeId node;
     protocol::Start start;
-    TaskIndex task;
+    protocol::Queue task;
     /// Empty once it has been called, or the errand stopped.
     OnVerdict on_verdict;
     /// None until it is sent.
@@ -54,6 +57,7 @@ class Errands {
     std::string verdict_bytes{};
   };
 
+  void lose_if(const std::function<bool(NodeId)>& is_lost);
   /// For an errand that is gone. `verdict` counts if it has given none.
   void bury(Id id, const StepVerdict& verdict);
 

@@ -2,6 +2,7 @@
 #include "process/steps/machine_fit.hpp"
 
 #include <drover/dispatcher.hpp>
+#include <drover/placement.hpp>
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -19,7 +20,7 @@ namespace {
 constexpr std::string_view machine_quota = "this-machine";
 constexpr std::string_view cpu_resource = "millicpu";
 constexpr std::uint64_t millis = 1000;
-constexpr std::uint64_t most_millis = INT32_MAX;
+constexpr std::uint64_t most_millis = most_slots_on_a_node;
 
 struct Room {
   std::uint64_t cpu_millis;

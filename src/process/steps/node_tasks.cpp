@@ -26,11 +26,6 @@ StepVerdict go_elsewhere(std::string note) {
   return {.outcome = Outcome::preempted, .exited = false, .note = std::move(note)};
 }
 
-protocol::Start start_of(Stage stage) {
-  stage.program.is_node_task = true;
-  return {.environment = std::move(stage.environment), .steps = stage.program.encoded()};
-}
-
 }  // namespace
 
 StepProgram::Action action_of(const Command& command) {
@@ -71,6 +66,17 @@ const Workload::Group* NodeTasks::group_of(JobPosition job) const {
 
 std::string NodeTasks::new_gate() { return folders_.session / fmt::format("gate-{}", gates_++); }
 
+void NodeTasks::require_shared_folder(StepProgram& program) {
+  if (shared_folder_proof_.empty()) post_file(shared_folder_proof_ = new_gate(), encode_verdict({}));
+  program.shared_folder_proof = shared_folder_proof_;
+}
+
+protocol::Start NodeTasks::start_of(Stage stage) {
+  stage.program.is_node_task = true;
+  if (!stage.program.gates.empty()) require_shared_folder(stage.program);
+  return {.environment = std::move(stage.environment), .steps = stage.program.encoded()};
+}
+
 std::filesystem::path NodeTasks::release_mark(std::size_t group, NodeId node) const {
   return facts(node).folder / "unreleased" / std::to_string(group);
 }
@@ -85,10 +91,15 @@ Errands::Id NodeTasks::run(const NodeTask& task, const AzureTask& identity, Node
   stage.set("DROVER_NODE", where.name);
   if (task.convention == Convention::azure) stage_azure_task(identity, where, stage);
   stage.set(task.environment);
-  return errands_.add(node, start_of(std::move(stage)), 0, std::move(on_verdict));
+  return errands_.add(node, start_of(std::move(stage)), {.tasks = {0, 1}}, std::move(on_verdict));
 }
 
 void NodeTasks::node_joined(NodeId node) {
+  nodes_.insert(node);
+  newcomers_.insert(node);
+}
+
+void NodeTasks::welcome(NodeId node) {
   static_cast<void>(start(node));
   for (std::size_t group = 0; group < groups_.size(); ++group) {
     if (!workload_.groups[group].release || !std::filesystem::exists(release_mark(group, node))) continue;
@@ -97,7 +108,17 @@ void NodeTasks::node_joined(NodeId node) {
   }
 }
 
-void NodeTasks::node_lost(NodeId node) {
+void NodeTasks::agent_lost(const std::function<bool(NodeId)>& was_served) {
+  for (const NodeId node : std::vector(nodes_.begin(), nodes_.end())) {
+    if (!was_served(node)) continue;
+    node_left(node);
+    node_joined(node);
+  }
+}
+
+void NodeTasks::node_left(NodeId node) {
+  nodes_.erase(node);
+  newcomers_.erase(node);
   errands_.lose(node);
   started_.erase(node);
   for (const std::size_t group : active_groups_) groups_[group].nodes.erase(node);
@@ -177,7 +198,8 @@ std::string NodeTasks::coordinate(NodeId node, const Placement& placement, Stage
     post_file(gate, encode_verdict(verdict));
   };
   coordinations_.emplace_back(placement.id,
-                              errands_.add(node, start_of(std::move(stage)), placement.tasks.begin, post));
+                              errands_.add(node, start_of(std::move(stage)),
+                                           {.tasks = placement.tasks, .attempt = placement.attempt}, post));
   return gate;
 }
 
@@ -214,14 +236,19 @@ void NodeTasks::release(std::size_t group) {
   }
 }
 
-void NodeTasks::advance(bool jobs_are_over) {
+void NodeTasks::advance() {
+  std::erase_if(newcomers_, [&](NodeId node) {
+    const bool has_agent = host_.channel_of(node) != nullptr;
+    if (has_agent) welcome(node);
+    return has_agent;
+  });
   std::erase_if(coordinations_, [&](const auto& coordination) {
     const bool is_over = scheduler_.allocation(coordination.first).empty();
     if (is_over) errands_.stop(coordination.second);
     return is_over;
   });
   std::erase_if(active_groups_, [&](std::size_t group) {
-    const bool is_over = jobs_are_over || has_ended(groups_[group]);
+    const bool is_over = has_ended(groups_[group]);
     if (is_over) release(group);
     return is_over;
   });
@@ -230,20 +257,26 @@ void NodeTasks::advance(bool jobs_are_over) {
     if (is_over) errands_.stop(release);
     return is_over;
   });
-  if (jobs_are_over) {
-    // A start task on a node that got no task is seen through, unless the user has asked for an end.
-    const bool is_starting = std::ranges::any_of(started_, [&](const auto& node) {
-      return !node.second.gate.empty() && errands_.awaits_verdict(node.second.errand);
-    });
-    const bool gives_up = is_starting && scheduler_.progress().cancelled != 0;
-    for (auto& [node, setting] : started_) {
-      if (!gives_up || setting.gate.empty() || !errands_.awaits_verdict(setting.errand)) continue;
-      errands_.stop(setting.errand);
-      post_file(setting.gate, encode_verdict(go_elsewhere("")));
-    }
-    if (releases_.empty() && (!is_starting || gives_up)) errands_.stop_all();
-  }
   errands_.send_due();
+}
+
+bool NodeTasks::wind_down() {
+  newcomers_.clear();
+  for (const std::size_t group : std::exchange(active_groups_, {})) release(group);
+  errands_.lose_unreachable();
+  advance();
+  // A start task on a node that got no task is seen through, unless the user has asked for an end.
+  std::vector<const Setting*> starting;
+  for (const auto& [node, setting] : started_) {
+    if (!setting.gate.empty() && errands_.awaits_verdict(setting.errand)) starting.push_back(&setting);
+  }
+  if (!starting.empty() && scheduler_.progress().cancelled == 0) return false;
+  for (const Setting* setting : starting) {
+    errands_.stop(setting->errand);
+    post_file(setting->gate, encode_verdict(go_elsewhere("")));
+  }
+  if (releases_.empty()) errands_.stop_all();
+  return errands_.empty();
 }
 
 }  // namespace drover::detail

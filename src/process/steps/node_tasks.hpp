@@ -32,21 +32,24 @@ class NodeTasks {
   [[nodiscard]] NodeFacts facts(NodeId node) const;
   [[nodiscard]] const Workload::Group* group_of(JobPosition job) const;
 
-  /// The node has an agent that is ready, or has lost it.
+  /// Has the program fail on a node that does not see the run's folder, where it would wait for ever.
+  void require_shared_folder(StepProgram& program);
+
   void node_joined(NodeId node);
-  void node_lost(NodeId node);
+  void node_left(NodeId node);
+  /// The agent of these nodes is gone, with all that it ran. Those that get another are set up again.
+  void agent_lost(const std::function<bool(NodeId)>& was_served);
   /// Sets a node up for a job's task, if that has not begun. Returns the verdicts that the task must await.
   [[nodiscard]] std::vector<std::string> set_up(NodeId node, JobPosition job);
   /// Runs one node's coordination command for as long as `placement` lasts. Returns the verdict to await.
   [[nodiscard]] std::string coordinate(NodeId node, const Placement& placement, Stage stage);
 
-  /// Releases what ended groups and tasks have held, and sends what is due. With `jobs_are_over` every group
-  /// counts as ended, and once they are released all that is left running is ended.
-  void advance(bool jobs_are_over);
+  /// Releases what ended groups and tasks have held, and sends what is due.
+  void advance();
+  /// Once no task will start or end any more: releases every group, and then ends all that is left running.
+  /// Returns whether nothing is left.
+  [[nodiscard]] bool wind_down();
   void take_report(const protocol::Frame& frame) { errands_.take_report(frame); }
-  /// Whether a release that is under way may yet give the Scheduler a node back.
-  [[nodiscard]] bool is_releasing() const { return !releases_.empty(); }
-  [[nodiscard]] bool is_idle() const { return errands_.empty() && active_groups_.empty(); }
 
  private:
   /// One run of a start or preparation task.
@@ -62,7 +65,9 @@ class NodeTasks {
     std::vector<NodeId> barred{};
   };
 
+  void welcome(NodeId node);
   [[nodiscard]] std::string new_gate();
+  [[nodiscard]] protocol::Start start_of(Stage stage);
   [[nodiscard]] Errands::Id run(const NodeTask& task, const AzureTask& identity, NodeId node,
                                 std::vector<std::string> gates, Errands::OnVerdict on_verdict);
   [[nodiscard]] std::vector<std::string> start(NodeId node);
@@ -84,10 +89,14 @@ class NodeTasks {
   std::vector<GroupState> groups_;
   // Those that have nodes to release.
   std::set<std::size_t> active_groups_;
+  std::set<NodeId> nodes_;
+  // Those that have joined, and have had no agent since.
+  std::set<NodeId> newcomers_;
   std::map<NodeId, Setting> started_;
   std::vector<Errands::Id> releases_;
   std::vector<std::pair<PlacementId, Errands::Id>> coordinations_;
   std::uint64_t gates_ = 0;
+  std::string shared_folder_proof_;
 };
 
 /// Of a command that is not empty.

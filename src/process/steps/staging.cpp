@@ -63,6 +63,7 @@ bool Staging::stage(const Placement& placement, protocol::Start& start) {
     task.program.actions.push_back(action_of_step(position, step));
   }
   if (has_barrier(job)) barriers_.stage(position, task.program);
+  if (!job.steps.empty() || !task.program.gates.empty()) node_tasks_.require_shared_folder(task.program);
 
   start.command.clear();
   start.timeout = forever;

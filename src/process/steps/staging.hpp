@@ -19,6 +19,12 @@ class Staging {
   /// `start` a program, which is then good for this attempt alone.
   bool stage(const Placement& placement, protocol::Start& start);
 
+  /// Call it before and after tasks are placed. Returns whether the Scheduler may now place more.
+  bool review() {
+    node_tasks_.advance();
+    return barriers_.review();
+  }
+
   [[nodiscard]] Barriers& barriers() { return barriers_; }
   [[nodiscard]] NodeTasks& node_tasks() { return node_tasks_; }
 

@@ -28,6 +28,8 @@ struct StepProgram {
     }
   };
 
+  /// If the program needs files in the run's folder, a verdict there that shows whether the node sees it.
+  std::string shared_folder_proof{};
   /// Verdicts to wait for first. If one is not a success, the attempt ends as that says.
   std::vector<std::string> gates{};
   /// To be made. With `directory`, the steps work there.
@@ -46,8 +48,9 @@ struct StepProgram {
   std::vector<Action> actions{};
 
   static auto fields(auto& self) {
-    return std::tie(self.gates, self.folders, self.directory, self.timeout, self.placeholders,
-                    self.barrier_tasks, self.barrier_broken, self.is_node_task, self.retries);
+    return std::tie(self.shared_folder_proof, self.gates, self.folders, self.directory, self.timeout,
+                    self.placeholders, self.barrier_tasks, self.barrier_broken, self.is_node_task,
+                    self.retries);
   }
 
   [[nodiscard]] std::string encoded() const {

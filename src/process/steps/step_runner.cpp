@@ -111,6 +111,13 @@ class StepRunner {
   [[nodiscard]] bool cut_short() const { return terminated_ || steady_now() >= deadline_; }
 
   void pass_gates() {
+    if (!program_.shared_folder_proof.empty() && !read_verdict(program_.shared_folder_proof)) {
+      failure_ = {.outcome = Outcome::failed,
+                  .exited = false,
+                  .note = "its node does not see the run's folder; give --dir a place that all nodes share",
+                  .may_retry = false};
+      return;
+    }
     for (const std::string& gate : program_.gates) {
       std::optional<StepVerdict> verdict;
       if (!look_until([&] { return (verdict = read_verdict(gate)).has_value(); }, no_deadline)) return;
