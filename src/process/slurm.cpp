@@ -42,6 +42,7 @@ constexpr std::array<SrunOption, 9> reserved_options{{{"--nodes", "-N"},
                                                       {"--error", "-e"},
                                                       {"--label", "-l"},
                                                       {"--pty"}}};
+constexpr SrunOption partition_option{"--partition", "-p"};
 constexpr SrunOption exclude_option{"--exclude", "-x"};
 constexpr std::array<SrunOption, 2> cpu_options{{{"--cpus-per-task", "-c"}, {"--cpus-per-gpu"}}};
 constexpr std::array<SrunOption, 3> memory_options{{{"--mem"}, {"--mem-per-cpu"}, {"--mem-per-gpu"}}};
@@ -78,6 +79,19 @@ PassedOption read_option(const std::string& text, const Workload& workload) {
   return option;
 }
 
+/// Of any machine in the partitions, or with none in the default one. 0 if Slurm does not say.
+std::uint32_t fewest_cpus_in(std::string_view partitions) {
+  Words command{"sinfo", "--noheader", "--exact", "--format=%P %c"};
+  if (!partitions.empty()) command.push_back(fmt::format("--partition={}", partitions));
+  std::istringstream listing(output_of(command).value_or(""));
+  std::uint32_t fewest = 0;
+  for (std::string name, cpus; listing >> name >> cpus;) {
+    if (partitions.empty() && !name.ends_with('*')) continue;
+    fewest = fewest == 0 ? leading_number(cpus) : std::min(fewest, leading_number(cpus));
+  }
+  return fewest;
+}
+
 class SlurmLauncher final : public Launcher {
  public:
   SlurmLauncher(const RunSettings& settings, const Workload& workload)
@@ -86,7 +100,10 @@ class SlurmLauncher final : public Launcher {
     for (const std::string& text : settings.srun_options) options_.push_back(read_option(text, workload));
     if (!output_of({"srun", "--version"}))
       throw InvalidRequest("cannot run srun; is Slurm installed on this machine, and in PATH?");
-    if (environment_value("SLURM_JOB_ID").empty()) return;
+    if (environment_value("SLURM_JOB_ID").empty()) {
+      if (takes_whole_nodes_) cpus_of_a_machine_ = fewest_cpus_in(partitions());
+      return;
+    }
     const std::string_view list = environment_value("SLURM_JOB_NODELIST");
     if (list.empty()) throw InvalidRequest("SLURM_JOB_ID is set, but SLURM_JOB_NODELIST is not");
     hosts_ = expand_hosts(list);
@@ -128,16 +145,23 @@ class SlurmLauncher final : public Launcher {
   }
 
  private:
+  /// As srun will take them. Empty: the default one.
+  [[nodiscard]] std::string_view partitions() const {
+    std::string_view names = environment_value("SLURM_PARTITION");
+    for (const PassedOption& option : options_)
+      names = partition_option.value_in(option.word).value_or(names);
+    return names;
+  }
+
   /// Asks for the pool's size, but for what the user's options say themselves.
   [[nodiscard]] Words job_command(const LaunchRequest& request, const Words& passed) const {
     const Workload::Pool& pool = request.pool;
     const bool whole = takes_whole_nodes_ && !gives_any(passed, cpu_options);
     Words words{"srun"};
-    if (whole) {
-      words.insert(words.end(), {"--exclusive", fmt::format("--mincpus={}", pool.cores)});
-    } else if (!gives_any(passed, cpu_options)) {
-      words.push_back(fmt::format("--cpus-per-task={}", pool.cores));
-    }
+    if (whole) words.emplace_back("--exclusive");
+    // Even an exclusive job gives its step only the CPUs that are asked for.
+    if (!gives_any(passed, cpu_options))
+      words.push_back(fmt::format("--cpus-per-task={}", std::max(pool.cores, cpus_of_a_machine_)));
     if (pool.memory_bytes && !gives_any(passed, memory_options)) {
       // To Slurm, 0 is all of it.
       words.push_back(fmt::format("--mem={}M", whole ? 0 : ((*pool.memory_bytes - 1) >> 20) + 1));
@@ -170,6 +194,7 @@ class SlurmLauncher final : public Launcher {
 
   std::string name_;
   bool takes_whole_nodes_;
+  std::uint32_t cpus_of_a_machine_ = 0;
   std::vector<PassedOption> options_;
   Words hosts_;
 };

@@ -1,5 +1,5 @@
 // All that Drover knows of Slurm: how to word an srun, what its variables mean, and how to find a run's jobs.
-// It uses only the commands srun, squeue and scancel, so it is tied to no version of Slurm's library.
+// It uses only the commands srun, sinfo, squeue and scancel, so it is tied to no version of Slurm's library.
 #pragma once
 
 #include "process/launcher.hpp"
