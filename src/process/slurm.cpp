@@ -1,4 +1,4 @@
-// Words srun commands, and reads Slurm's variables and listings.
+// Argv srun commands, and reads Slurm's variables and listings.
 #include "process/slurm.hpp"
 
 #include <fmt/format.h>
@@ -16,8 +16,6 @@
 
 namespace drover::detail {
 namespace {
-
-using Words = std::vector<std::string>;
 
 struct SrunOption {
   std::string_view name;
@@ -81,7 +79,7 @@ PassedOption read_option(const std::string& text, const Workload& workload) {
 
 /// Of any machine in the partitions, or with none in the default one. 0 if Slurm does not say.
 std::uint32_t fewest_cpus_in(std::string_view partitions) {
-  Words command{"sinfo", "--noheader", "--exact", "--format=%P %c"};
+  Argv command{"sinfo", "--noheader", "--exact", "--format=%P %c"};
   if (!partitions.empty()) command.push_back(fmt::format("--partition={}", partitions));
   std::istringstream listing(output_of(command).value_or(""));
   std::uint32_t fewest = 0;
@@ -111,14 +109,14 @@ class SlurmLauncher final : public Launcher {
 
   [[nodiscard]] std::span<const std::string> hosts() const override { return hosts_; }
 
-  [[nodiscard]] Words command(const LaunchRequest& request) const override {
-    Words passed;
+  [[nodiscard]] Argv command(const LaunchRequest& request) const override {
+    Argv passed;
     for (const bool for_all : {true, false}) {
       for (const PassedOption& option : options_) {
         if (for_all ? option.pool.empty() : option.pool == request.pool.name) passed.push_back(option.word);
       }
     }
-    Words words = hosts_.empty() ? job_command(request, passed) : step_command(request);
+    Argv words = hosts_.empty() ? job_command(request, passed) : step_command(request);
     words.insert(words.end(), passed.begin(), passed.end());
     if (hosts_.empty() && !request.avoid.empty()) words.push_back(exclusion(request.avoid, passed));
     // Without --unbuffered, Slurm holds output back until a newline.
@@ -154,10 +152,10 @@ class SlurmLauncher final : public Launcher {
   }
 
   /// Asks for the pool's size, but for what the user's options say themselves.
-  [[nodiscard]] Words job_command(const LaunchRequest& request, const Words& passed) const {
+  [[nodiscard]] Argv job_command(const LaunchRequest& request, const Argv& passed) const {
     const Workload::Pool& pool = request.pool;
     const bool whole = takes_whole_nodes_ && !gives_any(passed, cpu_options);
-    Words words{"srun"};
+    Argv words{"srun"};
     if (whole) words.emplace_back("--exclusive");
     // Even an exclusive job gives its step only the CPUs that are asked for.
     if (!gives_any(passed, cpu_options))
@@ -172,8 +170,8 @@ class SlurmLauncher final : public Launcher {
   }
 
   /// The step takes all that the job has on the host, and shares it with the steps that tasks start.
-  [[nodiscard]] static Words step_command(const LaunchRequest& request) {
-    Words words{"env"};
+  [[nodiscard]] static Argv step_command(const LaunchRequest& request) {
+    Argv words{"env"};
     // These would cut the step down to one of the job's own tasks.
     for (const char* name : {"SLURM_CPUS_PER_TASK", "SRUN_CPUS_PER_TASK", "SLURM_TRES_PER_TASK",
                              "SLURM_NTASKS_PER_NODE", "SLURM_CPU_BIND"}) {
@@ -184,7 +182,7 @@ class SlurmLauncher final : public Launcher {
   }
 
   /// Only the last such option counts, so it repeats the user's.
-  [[nodiscard]] static std::string exclusion(std::span<const std::string> avoid, const Words& passed) {
+  [[nodiscard]] static std::string exclusion(std::span<const std::string> avoid, const Argv& passed) {
     std::string users;
     for (const std::string& word : passed) {
       if (const auto value = exclude_option.value_in(word)) users = std::string(*value) + ',';
@@ -196,7 +194,7 @@ class SlurmLauncher final : public Launcher {
   bool takes_whole_nodes_;
   std::uint32_t cpus_of_a_machine_ = 0;
   std::vector<PassedOption> options_;
-  Words hosts_;
+  Argv hosts_;
 };
 
 /// Of a list such as "cpu=8,mem=1.50G". 0 if it is not there.
@@ -254,18 +252,18 @@ Duration parse_slurm_time(std::string_view text) {
   return time;
 }
 
-std::optional<Words> find_in_slurm(const std::string& name) {
+std::optional<Argv> find_in_slurm(const std::string& name) {
   const auto jobs = output_of({"squeue", "--me", "--noheader", "--format=%i", "--name=" + name});
   const auto steps = output_of({"squeue", "--me", "--noheader", "--format=%i", "--name=" + name, "--steps"});
   if (!jobs || !steps) return std::nullopt;
   // The steps of the run's own jobs go with those.
   std::istringstream listing(jobs->empty() ? *steps : *jobs);
-  Words ids;
+  Argv ids;
   for (std::string id; listing >> id;) ids.push_back(id);
   return ids;
 }
 
-void cancel_in_slurm(Words ids) {
+void cancel_in_slurm(Argv ids) {
   ids.insert(ids.begin(), "scancel");
   static_cast<void>(output_of(ids));
 }
