@@ -34,7 +34,7 @@ struct Workload {
     std::uint32_t max = 0;
     /// Whether the nodes that it adds above `min` are spot nodes.
     bool spot = false;
-    /// How long it keeps a node that is no longer needed. Default: the pool's `boot`.
+    /// How long it keeps a node that is no longer needed. Default: the pool's `boot`, up to 2 minutes.
     std::optional<Duration> idle{};
 
     /// In the language of Azure Batch.

@@ -109,8 +109,7 @@ BuiltInScaler::Decision BuiltInScaler::decide(PoolId id, const Demand& demand, I
   const std::uint32_t need = need_of(id, demand.running[index]);
   Decision decision{.out_of_reach = pool.out_of_reach, .tasks_wait = pool.tasks_wait};
 
-  // Keeping an idle node for as long as a new one takes to boot never costs more than twice the best choice.
-  const Duration idle = autoscale.idle.value_or(specs_[index].boot);
+  const Duration idle = idle_time(specs_[index], autoscale);
   std::deque<PastNeed>& past = pool.past_needs;
   while (!past.empty() && past.back().nodes <= pool.last_need) past.pop_back();
   past.push_back({now + idle, std::exchange(pool.last_need, need)});

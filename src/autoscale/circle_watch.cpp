@@ -75,7 +75,7 @@ bool CircleWatch::in_a_circle(const Demand& demand, std::span<const Census> cens
     if (const std::optional<Workload::Autoscale>& autoscale = pools_[pool].autoscale) {
       slowest = std::max<Seconds>(
           slowest, Seconds(evaluation_interval(*autoscale)) * (outlook_.random ? fruitless_draws : 2) +
-                       pools_[pool].boot + autoscale->idle.value_or(pools_[pool].boot));
+                       pools_[pool].boot + idle_time(pools_[pool], *autoscale));
     }
   }
 

@@ -38,7 +38,7 @@ void check_sizing(const Workload::Pool& pool) {
   const Workload::Autoscale& autoscale = *pool.autoscale;
   const Duration interval = evaluation_interval(autoscale);
   if (interval < 1s || interval > 168h) refuse_sizing(pool, "autoscale's interval must be from 1s to 168h");
-  for (const Duration time : {autoscale.idle.value_or(pool.boot), autoscale.retention}) {
+  for (const Duration time : {idle_time(pool, autoscale), autoscale.retention}) {
     if (time < 0s || time > std::chrono::years(1))
       refuse_sizing(pool, "autoscale's idle and retention must be from 0 to a year");
   }
@@ -63,6 +63,12 @@ void check_core_limits(const Workload::CoreLimits& limits) {
 
 Duration evaluation_interval(const Workload::Autoscale& autoscale) {
   return autoscale.interval.value_or(autoscale.formula.empty() ? sample_period : std::chrono::minutes(15));
+}
+
+// To wait for as long as a boot takes never costs more than twice the best choice. But most batches end for
+// good, and every node then pays the wait in full.
+Duration idle_time(const Workload::Pool& pool, const Workload::Autoscale& autoscale) {
+  return autoscale.idle.value_or(std::clamp<Duration>(pool.boot, {}, std::chrono::minutes(2)));
 }
 
 std::uint32_t most_nodes_of(const Workload::Pool& pool) {

@@ -24,6 +24,8 @@ void check_core_limits(const Workload::CoreLimits& limits);
   return pool.unusable == Workload::Pool::Unusable::keep && !has_built_in_scaler(pool);
 }
 [[nodiscard]] Duration evaluation_interval(const Workload::Autoscale& autoscale);
+/// How long the built-in scaler keeps a node that is not needed.
+[[nodiscard]] Duration idle_time(const Workload::Pool& pool, const Workload::Autoscale& autoscale);
 [[nodiscard]] inline double price_of(const Workload::Pool& pool, Market market) {
   return market == Market::spot ? pool.spot_price.value_or(pool.price) : pool.price;
 }

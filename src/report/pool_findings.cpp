@@ -132,8 +132,8 @@ class PoolFindings::Wording {
         fmt::format("{} became unusable in pool {}, the first at {}. ", counted(pool_.broken, "node"), name_,
                     readable_instant(pool_.first_broken));
     if (keeps_unusable_nodes(spec_)) {
-      message +=
-          fmt::format("The pool keeps such nodes, which has cost {:.2f} node-hours", idle_node_s / 3600);
+      message += "The pool keeps such nodes";
+      if (idle_node_s > 0) message += fmt::format(", which has cost {:.2f} node-hours", idle_node_s / 3600);
       if (const std::uint32_t left = pool_.census.sum(&NodeCounts::unusable); left != 0) {
         message += fmt::format("; in the end they were {} of its {}", readable_count(left),
                                readable_count(pool_.census.held()));
@@ -193,7 +193,8 @@ class PoolFindings::Wording {
         {"cpu_bound",
          fmt::format(
              "Tasks in pool {} took {:.1f} times as long as they would with all the CPU they want: a node "
-             "has {} on {}{}. More slots won't help. Use more nodes or more 'cores'; if the tasks mostly "
+             "has {} on {}{}. More slots won't help. Lower 'slots', or use more nodes or 'cores'; if the "
+             "tasks mostly "
              "wait, say so with 'cpu'.",
              name_, 1 / std::max(1 - share, 1e-9), counted(spec_.slots_per_node(), "slot"),
              counted(spec_.cores, "core"),

@@ -1,6 +1,9 @@
 // Pools that change size, as a user of the simulator sees them. Every run also passes both checkers.
 #include <fmt/format.h>
 #include <gmock/gmock.h>
+#include <unistd.h>
+
+#include <fstream>
 
 #include "simulate/simulated_run.hpp"
 
@@ -18,13 +21,6 @@ using testing::Not;
 
 constexpr std::string_view by_pending_tasks =
     "$TargetDedicatedNodes = max($PendingTasks.GetSample(1)); $NodeDeallocationOption = taskcompletion";
-
-SimulatedRun checked(const std::string& text, const SimulationOptions& options = {}) {
-  SimulatedRun run(text, options);
-  EXPECT_THAT(check_attempts(run.workload, run.rows, run.summary.tasks), IsEmpty());
-  EXPECT_THAT(check_nodes(run.workload, run.rows, run.node_rows, run.summary), IsEmpty());
-  return run;
-}
 
 /// One pool 'p' with these keys, and this formula every five minutes.
 SimulatedRun under_formula(std::string_view formula, std::string_view pool_keys, std::string_view rest) {
@@ -59,7 +55,8 @@ TEST(BuiltInScaler, PacksTasksByWhatTheyNeed) {
     return run.summary.peak_nodes;
   };
   EXPECT_EQ(nodes_for("slots: 2", "{tasks: 2, duration: 1h}, {tasks: 2, slots: 2, duration: 1h}"), 3U);
-  EXPECT_EQ(nodes_for("slots: 4", "{tasks: 4, slots: 3, priority: 1, duration: 1h}, {tasks: 4, duration: 1h}"), 4U);
+  EXPECT_EQ(
+      nodes_for("slots: 4", "{tasks: 4, slots: 3, priority: 1, duration: 1h}, {tasks: 4, duration: 1h}"), 4U);
   EXPECT_EQ(nodes_for("slots: 8, memory: 8G", "{tasks: 6, memory: 3G, duration: 1h}"), 3U);
   EXPECT_EQ(nodes_for("slots: 8, resources: {gpu: 2}",
                       "{tasks: 5, resources: {gpu: 1}, duration: 1h}, {tasks: 19, duration: 1h}"),
@@ -90,13 +87,13 @@ jobs: [{tasks: 3, duration: 59m}, {submit: 1d, duration: 59m}])");
   EXPECT_THAT(run.rows.back().nodes.front().node, testing::AnyOf("p-0", "p-1", "p-2"));
 }
 
-TEST(BuiltInScaler, KeepsAnIdleNodeForAsLongAsABootAndNeverGoesBelowMin) {
+TEST(BuiltInScaler, KeepsAnIdleNodeAWhileAndNeverGoesBelowMin) {
   const SimulatedRun run = checked(R"(
 pools: [{boot: 5m, autoscale: {min: 1, max: 4}}]
 jobs: [{tasks: 4, duration: 10m}, {submit: 1d, duration: 1s}])");
   EXPECT_EQ(run.nodes_at(0s), 1);
-  EXPECT_EQ(run.nodes_at(19min), 3);
-  EXPECT_EQ(run.nodes_at(20min), 1);
+  EXPECT_EQ(run.nodes_at(16min), 3);
+  EXPECT_EQ(run.nodes_at(17min), 1);
   EXPECT_EQ(run.nodes_at(23h), 1);
 }
 
@@ -331,7 +328,8 @@ void expect_only_the_blind_formula_to_stall(const std::string& blind, const std:
         "jobs: [{name: j, tasks: 10, duration: 1h}]\nfaults: [{at: 30m, nodes: 10, kind: unusable}]"}) {
     SCOPED_TRACE(work);
     const auto run_with = [&](const std::string& autoscale) {
-      return checked(fmt::format("pools: [{{boot: 2m, unusable: keep, autoscale: {{{}}}}}]\n{}", autoscale, work));
+      return checked(
+          fmt::format("pools: [{{boot: 5m, unusable: keep, autoscale: {{{}}}}}]\n{}", autoscale, work));
     };
     const SimulatedRun stalled = run_with("interval: 5m, " + blind);
     EXPECT_NE(stalled.summary.tasks.stuck, 0U);
@@ -359,55 +357,6 @@ TEST(UnusableNodes, StallTheFormulaOfAPublicQuestionAndNotThatOfItsAnswer) {
   expect_only_the_blind_formula_to_stall(
       fmt::format("formula_file: '{}/cloud/formulas/48-ramp-blind-to-unusable.formula'", data),
       fmt::format("formula_file: '{}/cloud/formulas/49-counts-unusable.formula'", data));
-}
-
-TEST(CpuSharing, FourSlotsOnOneCoreHelpOnlyTasksThatMostlyWait) {
-  const auto run_with = [](int slots, const std::string& job_keys) {
-    return checked(fmt::format(
-        "{{pools: [{{nodes: 10, cores: 1, slots: {}}}], jobs: [{{duration: 1m, {}}}]}}", slots, job_keys));
-  };
-  const SimulatedRun one = run_with(1, "tasks: 40");
-  EXPECT_EQ(one.summary.makespan_s, 240);
-  EXPECT_THAT(one.finding_codes(), IsEmpty());
-
-  const SimulatedRun four = run_with(4, "tasks: 40");
-  EXPECT_EQ(four.summary.makespan_s, 240);
-  EXPECT_THAT(four.finding_codes(), ElementsAre("cpu_bound"));
-  EXPECT_THAT(four.message_of("cpu_bound"), AllOf(HasSubstr("4.0 times"), HasSubstr("4 slots on 1 core")));
-
-  const SimulatedRun light = run_with(4, "tasks: 40, cpu: 0.25");
-  EXPECT_EQ(light.summary.makespan_s, 60);
-  EXPECT_THAT(light.finding_codes(), IsEmpty());
-
-  const SimulatedRun twice = run_with(8, "tasks: 40, cpu: 0.125");
-  EXPECT_EQ(twice.summary.makespan_s, 60);
-  EXPECT_THAT(twice.finding_codes(), ElementsAre("too_few_tasks"));
-}
-
-TEST(CpuSharing, SlowsTasksOnlyWhileTheyOverlap) {
-  const SimulatedRun run = checked(R"(
-pools: [{cores: 1, slots: 3}]
-jobs:
-  - {name: long, duration: 100s}
-  - {name: short, submit: 20s, duration: 10s}
-  - {name: late, submit: 50s, duration: 25s, timeout: 30s})");
-  EXPECT_THAT(run.csv, AllOf(HasSubstr(",20,40,succeeded"), HasSubstr(",50,80,timeout"),
-                             HasSubstr(",0,125,succeeded")));
-}
-
-TEST(CpuSharing, AppliesToATaskThatWantsMoreThanItsSlotAndNotToPinnedCores) {
-  EXPECT_EQ(checked("{pools: [{cores: 4}], jobs: [{tasks: 4, cpu: 2, duration: 10s}]}").summary.makespan_s,
-            20);
-  EXPECT_EQ(checked("{pools: [{cores: 4, slots: 16}], jobs: [{tasks: 2, cores: 2, duration: 10s}]}")
-                .summary.makespan_s,
-            10);
-}
-
-TEST(CpuSharing, ATaskOnSeveralNodesWaitsForTheSlowest) {
-  const SimulatedRun run = checked(R"(
-pools: [{nodes: 2, cores: 1, slots: 2}]
-jobs: [{name: wide, slots: 3, span: true, duration: 10s}])");
-  EXPECT_EQ(run.summary.makespan_s, 20);
 }
 
 TEST(Script, ReplacesDurationsAndOutcomesAndObeysRetryOn) {
@@ -444,6 +393,25 @@ TEST(Sizing, ThatMakesNoSenseIsRefusedWithPlaceAndCause) {
     EXPECT_THAT(refusal_of([&] { return simulate(workload_of("jobs: [{name: j, duration: 1}]\n" + line)); }),
                 AllOf(testing::StartsWith("w.yaml:"), HasSubstr(cause)));
   }
+}
+
+TEST(Sizing, ReadsAFormulaFileBesideItsWorkloadAndKeepsItsText) {
+  const std::filesystem::path folder =
+      std::filesystem::path(testing::TempDir()) / fmt::format("formula-{}", getpid());
+  std::filesystem::create_directories(folder);
+  const auto read_with = [&](const std::string& formula) {
+    std::ofstream(folder / "two.formula") << formula;
+    return parse_workload(std::array{WorkloadText{
+        folder / "w.yaml", "{pools: [{autoscale: {formula_file: two.formula}}], jobs: [{duration: 1}]}"}});
+  };
+  const Workload too_long = read_with("x = 1" + std::string(1 << 20, ' '));
+  const Workload workload =
+      read_with("\xef\xbb\xbf// As Notepad saves it.\r\n$TargetDedicatedNodes = 2;\r\n");
+  std::filesystem::remove_all(folder);
+  EXPECT_EQ(simulate(workload).peak_nodes, 2U);
+  EXPECT_EQ(simulate(workload_of(to_text(workload))).peak_nodes, 2U);
+  EXPECT_THAT(refusal_of([&] { return simulate(too_long); }),
+              AllOf(HasSubstr("two.formula"), HasSubstr("8")));
 }
 
 TEST(Simulation, TakesAWorkloadWithEveryKindOfPart) {

@@ -1,6 +1,8 @@
 // One simulation with all that it gave out, as the tests of this folder look at it.
 #pragma once
 
+#include <gmock/gmock.h>
+
 #include <drover/simulation.hpp>
 
 #include "report/attempts_csv.hpp"
@@ -60,5 +62,13 @@ struct SimulatedRun {
   std::vector<AttemptRow> rows;
   std::vector<NodeRow> node_rows;
 };
+
+/// A run that must pass both checkers. Its workload lists its pools.
+inline SimulatedRun checked(const std::string& text, const SimulationOptions& options = {}) {
+  SimulatedRun run(text, options);
+  EXPECT_THAT(check_attempts(run.workload, run.rows, run.summary.tasks), testing::IsEmpty());
+  EXPECT_THAT(check_nodes(run.workload, run.rows, run.node_rows, run.summary), testing::IsEmpty());
+  return run;
+}
 
 }  // namespace drover::test
