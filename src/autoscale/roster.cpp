@@ -71,12 +71,19 @@ void Roster::retire(NodeId id) {
   move(id, State::retiring);
 }
 
+void Roster::set_aside(NodeId id, bool aside) {
+  node_of(id).aside = aside;
+  if (node_of(id).state != State::working) return;
+  if (aside) return scheduler_.drain_node(id);
+  scheduler_.restore_node(id);
+}
+
 void Roster::grow(PoolId pool, Market market, std::uint32_t target, std::uint64_t room) {
   const NodeId& draining =
       groups_[group_index(pool, market)].newest[static_cast<std::size_t>(State::draining)];
   for (std::uint32_t nodes = staying(pool, market); nodes < target; ++nodes) {
     if (draining != none) {
-      scheduler_.restore_node(draining);
+      if (!node_of(draining).aside) scheduler_.restore_node(draining);
       move(draining, State::working);
     } else if (room != 0) {
       --room;
@@ -178,6 +185,7 @@ void Roster::enlist(NodeId id, Ticket ticket) {
   Node& node = node_of(id);
   node.serial = ticket.serial;
   node.last_end = Instant::min();
+  node.aside = false;
   node.pool = static_cast<std::uint8_t>(ticket.pool);
   node.market = ticket.market;
   move(id, State::working);

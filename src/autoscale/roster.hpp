@@ -22,6 +22,7 @@ class Roster {
   /// Returns the pool of a node that has just become unusable.
   std::optional<PoolId> fail(NodeId id, Workload::NodeFault::Kind kind);
   void retire(NodeId id);
+  void set_aside(NodeId id, bool aside);
   void attempt_ended(NodeId id, Instant now) {
     Node& node = nodes_[static_cast<std::size_t>(id)];
     node.last_end = now;
@@ -78,6 +79,7 @@ class Roster {
     bool may_be_idle = false;
     /// Whether it drains under `retaineddata`.
     bool retains = false;
+    bool aside = false;
   };
   struct Request {
     std::uint64_t serial;

@@ -231,6 +231,8 @@ void Sizer::node_failed(NodeId node, Workload::NodeFault::Kind kind, Instant now
 
 void Sizer::retire(NodeId node) { core_->roster_.retire(node); }
 
+void Sizer::set_aside(NodeId node, bool aside) { core_->roster_.set_aside(node, aside); }
+
 void Sizer::attempt_ended(NodeId node, Outcome outcome, Instant now) {
   core_->attempts_ended_ = true;
   if (outcome != Outcome::preempted) core_->watch_.note_progress();

@@ -93,6 +93,8 @@ class Sizer {
   void node_failed(NodeId node, Workload::NodeFault::Kind kind, Instant now);
   /// The node takes no more tasks, and is released and replaced once it has none. That is no fault.
   void retire(NodeId node);
+  /// The node takes no tasks while it is set aside, but counts as working, and so is not replaced.
+  void set_aside(NodeId node, bool aside);
   /// For each node of an attempt, after `Scheduler::report`, with the outcome that counted.
   void attempt_ended(NodeId node, Outcome outcome, Instant now);
 

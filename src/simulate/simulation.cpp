@@ -105,7 +105,7 @@ class Simulation {
       start_what_fits();
       next = next_instant();
       if (fleet_.needs_update() && next != now_) next = resize_pools(next);
-      if (next == now_) continue;  // Some task or boot takes no time.
+      if (next == now_) continue;  // Some task takes no time, or nodes have changed.
       if (next != Instant::max()) findings_.observe(next, held_slots_);
       if (options_.on_instant) options_.on_instant(now_, scheduler_);
     }
@@ -176,19 +176,17 @@ class Simulation {
   Instant next_instant() {
     if (unfinished_jobs_ == 0) return Instant::max();
     next_deadline_ = scheduler_.next_deadline().value_or(Instant::max());
+    next_ending_ = endings_.next();
     const Instant next =
-        std::min({endings_.next(), next_arrival_, next_deadline_, fleet_.next_change(), cancels_.next()});
+        std::min({next_ending_, next_arrival_, next_deadline_, fleet_.next_change(), cancels_.next()});
     return cpu_ ? std::min(next, cpu_->next_ending()) : next;
   }
 
-  /// `next` is the next instant but for the sizer. Returns it with the sizer.
-  Instant resize_pools(Instant next) {
+  /// `next` is the next instant but for the sizer. Returns it with the sizer: the same again if nodes
+  /// changed.
+  [[gnu::noinline]] Instant resize_pools(Instant next) {
     if (unfinished_jobs_ == 0) return next;
-    while (fleet_.update(now_)) {
-      start_what_fits();
-      next = next_instant();
-      if (unfinished_jobs_ == 0) return next;
-    }
+    if (fleet_.update(now_)) return now_;
     if (!fleet_.sizer().in_a_circle() || is_anything_ahead())
       return std::min(next, fleet_.sizer().next_deadline());
     // What runs now would only be evicted in its turn.
@@ -205,7 +203,7 @@ class Simulation {
   }
 
   void apply_what_is_due() {
-    if (endings_.next() == now_) {
+    if (next_ending_ == now_) {
       if (running_.size() > most_placements_in_cache) prefetch(endings_.foresee());
       endings_.take_next([this](const Ending& ending) { end_by_itself(ending); });
     }
@@ -250,9 +248,14 @@ class Simulation {
   }
 
   /// Returns whether tasks were stopped, which may have made room.
-  bool act_on_events() {
+  [[gnu::always_inline]] bool act_on_events() {
+    const std::optional<SchedulerEvent> first = scheduler_.next_event();
+    return first && act_on_events_from(first);
+  }
+
+  [[gnu::noinline]] bool act_on_events_from(std::optional<SchedulerEvent> event) {
     bool stopped = false;
-    while (const std::optional<SchedulerEvent> event = scheduler_.next_event()) {
+    for (; event; event = scheduler_.next_event()) {
       const JobPosition job = plan_.position_of(event->job);
       if (event->kind == SchedulerEvent::Kind::stop) {
         const Running& running = running_[event->placement.index];
@@ -303,17 +306,19 @@ class Simulation {
       Duration run_time = chance.draw(job.duration);
       Outcome outcome = draw_outcome(job.faults, chance);
       if (options_.script)
-        follow_script(running_[placement.id.index], placement.tasks.begin + task, run_time, outcome);
+        std::tie(run_time, outcome) =
+            follow_script(running_[placement.id.index], placement.tasks.begin + task, run_time, outcome);
       expect(job, run_time, {{}, placement.id, task, 1, outcome}, shares_cpu);
     }
   }
 
   // A fault that is drawn strikes a scripted attempt too.
-  void follow_script(const Running& running, TaskIndex task, Duration& run_time, Outcome& outcome) const {
+  [[nodiscard]] std::pair<Duration, Outcome> follow_script(const Running& running, TaskIndex task,
+                                                           Duration drawn, Outcome outcome) const {
     const std::optional<ScriptedAttempt> scripted = options_.script(running.job, task, running.attempt);
-    if (!scripted) return;
-    run_time = std::clamp(scripted->run_time, Duration::zero(), longest_duration);
+    if (!scripted) return {drawn, outcome};
     if (outcome == Outcome::succeeded && scripted->outcome != Outcome::succeeded) outcome = Outcome::failed;
+    return {std::clamp(scripted->run_time, Duration::zero(), longest_duration), outcome};
   }
 
   static Outcome draw_outcome(std::span<const Workload::TaskFault* const> faults, Chance& chance) {
@@ -431,6 +436,7 @@ class Simulation {
 
   Instant now_{};
   Instant next_deadline_ = Instant::max();
+  Instant next_ending_ = Instant::max();
   std::uint64_t held_slots_ = 0;
   std::vector<Behaviour> behaviours_;
   Calendar<DueCancel> cancels_;

@@ -114,7 +114,21 @@ TEST(Sizer, ReplacesARetiredNodeOnceItsTaskHasEnded) {
   // A driver that adds its own nodes never gets an old id.
   EXPECT_EQ(run.sizer.joined(run.requested[1], [&] { return run.plan.scheduler().add_nodes(PoolId{0}, 1); }),
             NodeId{1});
-  EXPECT_TRUE(run.findings.list(3, false).empty());
+  run.turn(4s);
+  EXPECT_TRUE(run.findings.list(1000, false).empty());
+}
+
+TEST(Sizer, NeitherUsesNorReplacesANodeThatIsSetAside) {
+  SizedRun run("{pools: [{nodes: 1}], jobs: [{}]}");
+  run.turn(0s);
+  const NodeId node = run.sizer.joined(run.requested.at(0)).value_or(NodeId{});
+  run.sizer.set_aside(node, true);
+  run.turn(1h);
+  EXPECT_TRUE(run.running.empty());
+  EXPECT_EQ(run.requested.size(), 1U);
+  run.sizer.set_aside(node, false);
+  run.turn(2h);
+  EXPECT_EQ(run.running.size(), 1U);
 }
 
 }  // namespace
