@@ -35,6 +35,9 @@ void Document::open(Value::Kind kind, std::uint64_t line) {
   }
   count(1, 0, line);
   open_.push_back(&values_.emplace_back(Value{.kind = kind, .line = static_cast<std::uint32_t>(line)}));
+  // Most lists and maps are short, and growing one from nothing allocates four times.
+  constexpr std::size_t usual_children = 6;
+  open_.back()->children.reserve(usual_children);
 }
 
 const Value& Document::close() {
@@ -78,7 +81,11 @@ void Document::check_keys(const Value& map) {
     }
     sorted_keys_.push_back(key);
   }
-  std::ranges::sort(sorted_keys_, {}, &Value::text);
+  // Lengths tell most keys apart, and cost less to compare.
+  std::ranges::sort(sorted_keys_, [](const Value* left, const Value* right) {
+    return left->text.size() != right->text.size() ? left->text.size() < right->text.size()
+                                                   : left->text < right->text;
+  });
   const auto twin = std::ranges::adjacent_find(sorted_keys_, {}, &Value::text);
   if (twin == sorted_keys_.end()) return;
   const auto [first, second] = std::minmax(twin[0]->line, twin[1]->line);

@@ -83,7 +83,7 @@ void Draft::remark(Remarks& remarks, const InputField& field, std::string_view c
   const auto [known, is_new] = remarks.by_cause.try_emplace(said, remarks.in_order.size());
   if (is_new) {
     remarks.in_order.push_back(
-        {fmt::format("{}:{}: {}{}", field.file(), field.line(), said, advice ? advice() : "")});
+        {fmt::format("{}:{}: {}{}", field.file(), field.line(), printable(said), advice ? advice() : "")});
   } else {
     ++remarks.in_order[known->second].others;
   }

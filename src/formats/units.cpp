@@ -189,6 +189,11 @@ std::uint64_t parse_count(std::string_view text, std::uint64_t most) {
 }
 
 int parse_integer(std::string_view text) {
+  // Nearly every value is plain, and those parse several times faster.
+  const char* const end = text.data() + text.size();
+  if (int plain = 0;
+      std::from_chars(text.data(), end, plain) == std::from_chars_result{end, {}} && plain >= 0)
+    return plain;
   Scanner scanner(text, "a whole number");
   const bool negative = scanner.take('-');
   const Exact value = scan_whole_number(scanner);

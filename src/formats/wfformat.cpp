@@ -20,6 +20,7 @@ void read_wfformat(const InputField& root, Draft& draft) {
   std::unordered_map<std::string_view, std::size_t> job_by_id;
   for (const InputField& task : tasks) {
     const InputField id = task.at("id");
+    if (id.text().empty()) id.refuse("an id can't be empty");
     if (!job_by_id.try_emplace(id.text(), jobs.size()).second)
       id.refuse("duplicate task " + in_quotes(id.text()));
     draft.add_job(task.line()).name = id.text();

@@ -150,6 +150,7 @@ RunTime read_run_time(const InputField& field) {
     const Duration min = read.min.value_or(Duration::zero());
     const Duration max = read.max.value_or(2 * time.mean);
     if (min > max) field.refuse("min is above max");
+    if (max > longest_duration) field.refuse("a draw could be longer than 100 years");
     time.spread = (max - min) / 2;
     time.mean = min + time.spread;
   } else if (time.distribution == normal || time.distribution == lognormal) {
@@ -308,7 +309,7 @@ constexpr InputField::Key<NodeFault> node_fault[] = {
 };
 
 constexpr InputField::Key<TaskFault> task_fault[] = {
-    {"job", [](const InputField& in, TaskFault& out) { out.job = in.text(); }},
+    {"job", [](const InputField& in, TaskFault& out) { out.job = read_name(in); }},
     {"rate", [](const InputField& in, TaskFault& out) { out.rate = in.number(); }},
     {"kind",
      [](const InputField& in, TaskFault& out) {
@@ -318,7 +319,7 @@ constexpr InputField::Key<TaskFault> task_fault[] = {
 
 constexpr InputField::Key<Cancel> cancel[] = {
     {"at", [](const InputField& in, Cancel& out) { out.at = in.duration(); }},
-    {"job", [](const InputField& in, Cancel& out) { out.job = in.text(); }},
+    {"job", [](const InputField& in, Cancel& out) { out.job = read_name(in); }},
     {"kind", [](const InputField& /*read by read_fault*/, Cancel&) {}},
 };
 

@@ -1,0 +1,1 @@
+jobs: [{duration: {mean: 30000d, distribution: uniform}}]

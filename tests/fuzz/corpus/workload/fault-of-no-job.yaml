@@ -1,0 +1,2 @@
+jobs: [{}]
+faults: [{job: "", rate: 1}]
