@@ -8,6 +8,7 @@
 
 #include "formats/input_limits.hpp"
 #include "report/wording.hpp"
+#include "scheduler/memory.hpp"
 
 namespace drover::detail {
 
@@ -15,6 +16,8 @@ void refuse_at(std::string_view file, std::uint64_t line, std::string_view cause
   throw InvalidRequest(
       fmt::format("{}{}: {}", printable(file), line == 0 ? "" : fmt::format(":{}", line), cause));
 }
+
+Document::Document(std::string_view file) : file_(file), memory_(table_memory()) {}
 
 Value& Document::add_leaf(Value::Kind kind, std::uint64_t line, std::string text) {
   const std::size_t bytes = text.size();
@@ -36,8 +39,8 @@ void Document::open(Value::Kind kind, std::uint64_t line) {
   count(1, 0, line);
   open_.push_back(&values_.emplace_back(Value{.kind = kind, .line = static_cast<std::uint32_t>(line)}));
   // Most lists and maps are short, and growing one from nothing allocates four times.
-  constexpr std::size_t usual_children = 6;
-  open_.back()->children.reserve(usual_children);
+  constexpr std::size_t usual_entries = 3;
+  open_.back()->children.reserve(kind == Value::Kind::map ? 2 * usual_entries : 2);
 }
 
 const Value& Document::close() {

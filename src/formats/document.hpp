@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <memory_resource>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,7 +32,7 @@ struct Value {
 /// A parser builds it from events, in the order of the file.
 class Document {
  public:
-  explicit Document(std::string_view file) : file_(file) {}
+  explicit Document(std::string_view file);
 
   Value& add_leaf(Value::Kind kind, std::uint64_t line, std::string text = {});
   /// Adds, once more, a value that is already complete.
@@ -51,7 +52,9 @@ class Document {
   void apply_merge_key(Value& map) const;
 
   std::string_view file_;
-  std::deque<Value> values_;
+  /// In huge pages: faulting small ones in would be a fifth of the time that a large file takes.
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::deque<Value> values_{&memory_};
   std::vector<Value*> open_;
   std::vector<const Value*> roots_;
   std::vector<const Value*> sorted_keys_;
