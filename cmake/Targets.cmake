@@ -22,7 +22,9 @@ function(drover_add_library target)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   # Position-independent, so that a host can link it into a plug-in.
-  set_target_properties(${target} PROPERTIES EXPORT_NAME ${public_name} POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${public_name} POSITION_INDEPENDENT_CODE ON
+                                             VERSION ${PROJECT_VERSION}
+                                             SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   target_compile_options(${target} PRIVATE -fno-semantic-interposition)
 endfunction()
 

@@ -12,6 +12,7 @@ endfunction()
 add_subdirectory(scheduler)
 add_subdirectory(dispatch)
 add_subdirectory(model)
+add_subdirectory(soak)
 
 if(DROVER_BUILD_TBB)
   add_subdirectory(tbb)

@@ -156,7 +156,7 @@ inline bool Runner::claim(Frame& frame, bool insist) {
     if (insist && job.ledger.ready() == 0) rob(job);
     if (job.ledger.ready() == 0) return false;
   }
-  const bool one_by_one = job.timeout() != forever || !engine.has_heavy_fence;
+  const bool one_by_one = (job.source && job.timeout() != forever) || !engine.has_heavy_fence;
   frame.budget = one_by_one ? 1 : job.largest_batch;
   frame.span = job.ledger.take(frame.budget == 1 ? 1 : std::min(frame.budget, span_size(job)));
   frame.claimed = frame.span.range;
@@ -179,7 +179,7 @@ inline void Runner::run_batch(Frame& frame) {
   Trouble trouble;
   try {
     if (frame.timeout != forever) [[unlikely]] {
-      run_timed_task(frame, start);
+      run_timed_tasks(frame, start);
     } else if (job.source) {
       job.source->run(frame);
     } else {
@@ -208,19 +208,21 @@ inline void Runner::run_batch(Frame& frame) {
 }
 
 // A thread can't be stopped from outside, so a task is late if it returns late.
-void Runner::run_timed_task(Frame& frame, Instant start) {
+void Runner::run_timed_tasks(Frame& frame, Instant start) {
   JobCore& job = frame.job;
-  const TaskIndex index = frame.claimed.begin;
-  frame.deadline = deadline_after(start, frame.timeout);
-  if (job.source) {
-    if (!frame.start(index)) return;
-    job.source->call(frame, Task(index, frame));
-  } else if (job.array->run(job.body(), frame, frame.claimed) == index) {
-    return;
+  for (TaskIndex index = frame.claimed.begin; index != frame.claimed.end; ++index) {
+    frame.deadline = deadline_after(start, frame.timeout);
+    if (job.source) {
+      if (!frame.start(index)) return;
+      job.source->call(frame, Task(index, frame));
+    } else if (job.array->run(job.body(), frame, {index, index + 1}) == index) {
+      return;
+    }
+    frame.reached = index + 1;
+    start = clock_now();
+    if (start >= frame.deadline) throw TimedOut("a task of " + job.label() + " ran past its timeout");
+    if (job.source) job.source->succeeded(frame, index);
   }
-  frame.reached = index + 1;
-  if (clock_now() >= frame.deadline) throw TimedOut("a task of " + job.label() + " ran past its timeout");
-  if (job.source) job.source->succeeded(frame, index);
 }
 
 inline void Runner::settle(Frame& frame, Trouble& trouble) {

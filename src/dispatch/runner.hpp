@@ -89,7 +89,7 @@ class Runner : public Holder {
   bool claim(Frame& frame, bool insist);
   void run_batch(Frame& frame);
 
-  static void run_timed_task(Frame& frame, Instant start);
+  static void run_timed_tasks(Frame& frame, Instant start);
   static void settle(Frame& frame, Trouble& trouble);
   static void settle_trouble(Frame& frame, const TaskSpan& task, Trouble& trouble);
 

@@ -25,6 +25,20 @@ class Command(unittest.TestCase):
         self.assertEqual([row["job"] for row in rows], ["'=a,b"] * 4)
         self.assertEqual(max(float(row["end_s"]) for row in rows), summary["makespan_s"])
 
+    def test_bash_completes_subcommands_options_and_choices(self):
+        script = Path(__file__).parents[2] / "share/completion/drover.bash"
+
+        def offers(*words):
+            line = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _drover "$1" "${@: -1}"; echo "${COMPREPLY[@]}"'
+            return subprocess.check_output(["bash", "-c", line, script, os.environ["DROVER"], *words], text=True).split()
+
+        self.assertEqual(offers("ru"), ["run", "runs"])
+        self.assertNotIn("agent", offers(""))
+        self.assertEqual(offers("simulate", "--pol"), ["--policy"])
+        self.assertEqual(offers("simulate", "--policy", "f"), ["fair", "fcfs"])
+        self.assertEqual(offers("simulate", "w"), [])
+        self.assertEqual(offers("run", "--", "ls", "--"), [])
+
     def test_the_seed_decides_the_run(self):
         first, again, other = (self.drover(f"simulate w.yaml --json --seed {seed}").stdout for seed in (1, 1, 2))
         self.assertEqual(first, again)

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds and runs a host project outside the checkout, in each way that a host can get Drover.
-# Usage: check.sh PREFIX, where Drover is installed.
+# Usage: check.sh PREFIX, where Drover is installed. FetchContent gets the last commit, not the working tree.
 set -euo pipefail
 prefix=$1
 source=$(realpath "$(dirname "$0")/../..")
@@ -33,11 +33,12 @@ check() {
 
 check add_subdirectory "${bare[@]}" &
 in_background=$!
-check FetchContent "${bare[@]}"
+check FetchContent "${bare[@]}" -DDROVER_COMMIT="$(git -C "$source" rev-parse HEAD)"
 wait "$in_background"
 check installed_bare "${bare[@]}"
 check installed
 "$scratch/installed/batch_host"
+(cd "$scratch" && "$prefix/bin/drover" run -j 2 --dir run --tasks 4 -- true 2>/dev/null)
 
 if configure missing_part "${bare[@]}" -DCOMPONENTS=batch >"$scratch/missing.log" 2>&1 ||
   ! grep -q 'drover::batch needs' "$scratch/missing.log"; then

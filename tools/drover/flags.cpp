@@ -18,6 +18,34 @@ Action print_and_succeed(std::string text) {
   };
 }
 
+// What may follow `before`, for a shell: subcommands, the words of a choice, or options.
+std::vector<std::string> offers(CLI::App& app, std::span<const std::string> before,
+                                const std::string& typed) {
+  std::vector<std::string> words;
+  if (std::ranges::count(before, "--") != 0) return words;
+  CLI::App* parser = &app;
+  for (CLI::App* const subcommand : app.get_subcommands({})) {
+    if (before.empty() && !subcommand->get_group().empty()) words.push_back(subcommand->get_name());
+    if (!before.empty() && before.front() == subcommand->get_name()) parser = subcommand;
+  }
+  const CLI::Option* const option = before.empty() ? nullptr : parser->get_option_no_throw(before.back());
+  if (option != nullptr && option->get_type_name().find('|') != std::string::npos)
+    return CLI::detail::split(option->get_type_name(), '|');
+  if (!typed.starts_with('-')) return words;
+  for (const CLI::Option* const each : parser->get_options()) {
+    for (const std::string& name : each->get_lnames()) words.push_back("--" + name);
+  }
+  return words;
+}
+
+Action complete(CLI::App& app, std::span<const std::string> words) {
+  std::string lines;
+  for (const std::string& word : offers(app, words.first(words.size() - 1), words.back())) {
+    if (word.starts_with(words.back())) lines.append(word).append("\n");
+  }
+  return print_and_succeed(lines);
+}
+
 }  // namespace
 
 void Flags::flag(const std::string& names, bool& target, const std::string& help) {
@@ -73,6 +101,10 @@ Action parse_command_line(std::span<const Subcommand> subcommands, std::vector<s
   app.set_version_flag("--version", "drover " DROVER_VERSION);
   app.require_subcommand(0, 1);
 
+  // The shells' completion scripts pass the words so far, and last the one that is being typed.
+  const bool completing = words.size() > 1 && words.front() == "--complete";
+  if (completing) words.erase(words.begin());
+
   Action chosen;
   for (const Subcommand& subcommand : subcommands) {
     CLI::App& parser = *app.add_subcommand(subcommand.name, subcommand.purpose);
@@ -82,12 +114,14 @@ Action parse_command_line(std::span<const Subcommand> subcommands, std::vector<s
     std::vector<std::string>* command = nullptr;
     Flags flags(parser, command);
     chosen = subcommand.declare(flags);
-    if (const auto dashes = std::ranges::find(words, "--"); command != nullptr && dashes != words.end()) {
+    if (const auto dashes = std::ranges::find(words, "--");
+        command != nullptr && dashes != words.end() && !completing) {
       command->assign(dashes + 1, words.end());
       words.erase(dashes, words.end());
     }
   }
 
+  if (completing) return complete(app, words);
   const std::string hint = "; see 'drover " + (chosen ? words.front() + " " : "") + "--help'";
   if (!chosen && !words.empty() && !words.front().starts_with('-')) {
     throw InvalidRequest("'" + words.front() + "' is not a subcommand" + hint);
