@@ -9,6 +9,7 @@
 #include <map>
 #include <memory_resource>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "scheduler/scheduled_job.hpp"
