@@ -390,7 +390,8 @@ TEST(Sizing, ThatMakesNoSenseIsRefusedWithPlaceAndCause) {
       {"faults: [{at: 1s, kind: lost, for: 1m}]", "needs 'kind: preempted'"},
       {"start_time: soon", "start_time"}};
   for (const auto& [line, cause] : cases) {
-    EXPECT_THAT(refusal_of([&] { return simulate(workload_of("jobs: [{name: j, duration: 1}]\n" + line)); }),
+    const std::string text = "jobs: [{name: j, duration: 1}]\n" + line;
+    EXPECT_THAT(refusal_of([&] { return simulate(workload_of(text)); }),
                 AllOf(testing::StartsWith("w.yaml:"), HasSubstr(cause)));
   }
 }
