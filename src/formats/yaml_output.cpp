@@ -18,7 +18,7 @@ bool looks_typed(std::string_view text) {
                                                    "on", "off", "<<",   "=",    ".inf",  ".nan", "-.inf"};
   return std::ranges::any_of(words, [&](std::string_view word) { return same_but_for_case(word, text); }) ||
          (text.find_first_of("0123456789") < 3 &&
-          text.find_first_not_of("0123456789+-._:eExXoOabcdfABCDF") == std::string_view::npos &&
+          text.find_first_not_of("0123456789+-._:eExXoOabcdfABCDFTZ") == std::string_view::npos &&
           text.find_first_of("0123456789+-.") == 0);
 }
 
