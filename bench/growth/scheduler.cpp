@@ -157,7 +157,7 @@ const bool scheduler_shapes_registered = [] {
   });
   job_by_job("a priority for each job", 10'000,
              [](std::uint64_t job, auto& spec, auto&) { spec.priority = static_cast<Priority>(job); });
-  job_by_job("a memory size for each job", 10'000, [](std::uint64_t job, auto&, auto& options) {
+  job_by_job("a memory size for each job", 3'000, [](std::uint64_t job, auto&, auto& options) {
     options.request.memory = (1 + scattered(job, 32'000'000)) << 10;
   });
   job_by_job("a backlog of gangs, fair", 10'000, gang_with_estimate);
@@ -166,7 +166,7 @@ const bool scheduler_shapes_registered = [] {
   on_nodes("a quota for each job", 10'000, under_own_quotas);
   on_nodes("many memory sizes under one quota", 10'000, own_memory_under_a_quota);
   on_nodes("every job is cancelled", 100'000, cancel_everything);
-  on_nodes("nodes come and go beside a backlog", 10'000, nodes_come_and_go);
+  on_nodes("nodes come and go beside a backlog", 3'000, nodes_come_and_go);
   on_nodes("urgent jobs preempt", 10'000, urgent_stream);
   on_nodes("the host asks why, and for demand", 100'000, asked_why);
   return true;

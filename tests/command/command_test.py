@@ -39,6 +39,16 @@ class Command(unittest.TestCase):
         self.assertEqual(offers("simulate", "w"), [])
         self.assertEqual(offers("run", "--", "ls", "--"), [])
 
+    def test_the_help_of_every_subcommand_has_an_example_with_its_own_options(self):
+        for row in self.drover("--help").stdout.split("Subcommands:")[1].strip().splitlines():
+            name = row.split()[0]
+            options, _, rest = self.drover(f"{name} --help").stdout.partition("Options:")[2].partition("\n\n")
+            examples = [line.split(" -- ")[0] for line in rest.splitlines() if f"drover {name} " in line]
+            self.assertTrue(examples, name)
+            for word in " ".join(examples).split():
+                if word.startswith("--"):
+                    self.assertIn(word, options, name)
+
     def test_the_seed_decides_the_run(self):
         first, again, other = (self.drover(f"simulate w.yaml --json --seed {seed}").stdout for seed in (1, 1, 2))
         self.assertEqual(first, again)

@@ -4,6 +4,7 @@
 namespace drover::command {
 
 Action declare_cancel(Flags& flags) {
+  flags.footer("Example: drover cancel last render");
   struct Options {
     std::string run;
     std::vector<std::string> jobs;

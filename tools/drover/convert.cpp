@@ -14,7 +14,7 @@ Action declare_convert(Flags& flags) {
   flags.arguments("FILE", given->files, Flags::Presence::required,
                   "Azure or Google Batch files, SWF traces, WfFormat workflows or workload files");
   given->reading.declare(flags);
-  flags.footer("  drover convert --duration 2m pool.json job.json tasks.json > workload.yaml");
+  flags.footer("Example: drover convert --duration 2m pool.json job.json tasks.json > workload.yaml");
   return [given] {
     print(to_text(parse_workload(given->reading.texts(given->files))));
     return ExitStatus::success;

@@ -35,6 +35,7 @@ void print_jobs_as_json(const std::vector<RecordedJob>& jobs) {
 }  // namespace
 
 Action declare_jobs(Flags& flags) {
+  flags.footer("Example: drover jobs last --sort failed --reverse");
   struct Options {
     std::string run;
     JobQuery query;

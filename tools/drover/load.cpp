@@ -142,6 +142,7 @@ ExitStatus test_load(LoadFlags given) {
 }  // namespace
 
 Action declare_load(Flags& flags) {
+  flags.footer("Example: drover load --rate 250k --body 2us --max-p99 100us");
   const auto given = std::make_shared<LoadFlags>();
   declare_traffic(flags, *given);
   declare_work(flags, given->options);

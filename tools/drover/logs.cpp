@@ -36,6 +36,7 @@ void name_the_only_job(const RunRecord& record, std::string& job, std::string& t
 }  // namespace
 
 Action declare_logs(Flags& flags) {
+  flags.footer("Example: drover logs last render 17");
   struct Options {
     std::string run;
     std::string task;

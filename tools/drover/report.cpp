@@ -33,6 +33,7 @@ ExitStatus report_run(const ReportFlags& given) {
 }  // namespace
 
 Action declare_report(Flags& flags) {
+  flags.footer("Example: drover report last -o report.html");
   const auto given = std::make_shared<ReportFlags>();
   declare_run_argument(flags, given->run);
   flags.text("-o,--output,--report", "FILE", given->file,

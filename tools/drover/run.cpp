@@ -310,7 +310,9 @@ Action declare_resume(Flags& flags) {
   flags.flag("--failed", resume->failed, "Also rerun the tasks that failed");
   resume->driving.declare(flags);
   flags.footer(
-      "Slots, nodes, policy, --halt, --kill-after and the order of output stay as they were, unless given.");
+      "Slots, nodes, policy, --halt, --kill-after and the order of output stay as they were, unless "
+      "given.\n\n"
+      "Example: drover resume last --failed");
   return [resume] {
     RunOptions options = resume->driving.options();
     options.folder = find_run(resume->run);

@@ -104,6 +104,7 @@ void declare_parent(Flags& flags, std::string& parent) {
 }  // namespace
 
 Action declare_runs(Flags& flags) {
+  flags.footer("Example: drover runs --json");
   struct Options {
     std::string parent;
     bool json = false;
@@ -118,6 +119,7 @@ Action declare_runs(Flags& flags) {
 }
 
 Action declare_prune(Flags& flags) {
+  flags.footer("Example: drover prune --older-than 30d --keep 10");
   const auto options = std::make_shared<PruneOptions>();
   flags.arguments("RUN", options->runs, Flags::Presence::optional, "Runs to delete");
   declare_parent(flags, options->parent);

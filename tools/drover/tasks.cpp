@@ -83,6 +83,7 @@ void print_tasks_as_json(const std::vector<RecordedTask>& tasks, const Hosts& ho
 }  // namespace
 
 Action declare_tasks(Flags& flags) {
+  flags.footer("Example: drover tasks last render --state failed");
   struct Options {
     std::string run;
     TaskFilter filter;

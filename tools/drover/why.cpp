@@ -22,6 +22,7 @@ void explain_run(const RunRecord& record) {
 }  // namespace
 
 Action declare_why(Flags& flags) {
+  flags.footer("Example: drover why last render");
   struct Options {
     std::string run;
     std::string job;
