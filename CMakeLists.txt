@@ -47,6 +47,7 @@ if(DROVER_BUILD_BATCH)
   add_subdirectory(src/simulate)
   add_subdirectory(src/scenario)
   add_subdirectory(src/load)
+  drover_group_unity_units(drover_batch formats "process|record" "workload|autoscale|simulate|report|scenario|load")
   add_subdirectory(tools/drover)
 endif()
 
