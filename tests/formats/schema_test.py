@@ -15,6 +15,8 @@ import yaml
 HERE = Path(__file__).resolve().parent
 SCHEMA = json.loads((HERE / "../../share/workload.schema.json").read_text())
 VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
+# Editors read YAML 1.2, in which a date is a string.
+yaml.SafeLoader.add_constructor("tag:yaml.org,2002:timestamp", yaml.SafeLoader.construct_yaml_str)
 SAMPLE = yaml.safe_load((HERE / "every_key.yaml").read_text())
 REMOVED = object()
 # The writer spells out what these stand for.
