@@ -67,6 +67,8 @@ struct JobLane : LaneKey {
   bool holds_quota_beyond_slots = false;
   /// Whether it is among those that may preempt for room in their quotas.
   bool urgent = false;
+  /// It has done so since it last started a task. If that was in vain, doing it again could go on for ever.
+  bool has_preempted = false;
   Returned returned;
 
   std::uint32_t reservations = 0;

@@ -179,8 +179,12 @@ void Placer::preempt_for_quotas() {
   std::erase_if(urgent_, [&](JobLane* lane) {
     const std::vector<Victim> chosen =
         lane->jobs.empty() ? std::vector<Victim>{} : preemption_.for_quotas(*lane, lane->runnable_tasks());
-    victims_.insert(victims_.end(), chosen.begin(), chosen.end());
-    if (!chosen.empty()) return false;
+    if (!lane->has_preempted && !std::ranges::all_of(chosen, &Victim::stopping)) {
+      victims_.insert(victims_.end(), chosen.begin(), chosen.end());
+      lane->has_preempted = true;
+      return false;
+    }
+    if (std::ranges::any_of(chosen, &Victim::stopping)) return false;
     lane->urgent = false;
     lanes_.leave(*lane);
     return true;

@@ -52,6 +52,7 @@ class Placer {
   [[nodiscard]] std::vector<Victim>& victims() { return victims_; }
 
   void after_start(JobLane& lane, Instant now) {
+    lane.has_preempted = false;
     if (lane.claim_turn != 0) drop_claims(lane);
     if (lanes_.any_shelved()) lanes_.end_privilege(lane);
     if (!reservations_.empty()) reservations_.after_start(plan_.fit->pool, now);

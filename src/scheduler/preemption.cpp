@@ -5,8 +5,6 @@
 namespace drover::detail {
 namespace {
 
-bool already_stopping(const Victim& victim) { return (victim.attempt->stopping() & victim.task) != 0; }
-
 // Keeps the first victims that free `slots`, and returns how many they free.
 std::uint64_t keep_enough(std::vector<Victim>& victims, std::uint64_t slots) {
   std::uint64_t freed = 0;
@@ -32,7 +30,7 @@ std::vector<Victim> Preemption::candidates(const JobLane& lane, PoolSet pools) c
     }
   }
   std::ranges::stable_sort(victims, {}, [](const Victim& victim) {
-    return std::tuple(!already_stopping(victim), victim.attempt->job->priority,
+    return std::tuple(!victim.stopping(), victim.attempt->job->priority,
                       -victim.attempt->placed.time_since_epoch());
   });
   return victims;

@@ -14,6 +14,8 @@ struct Victim {
   Attempt* attempt = nullptr;
   /// One bit.
   TaskMask task = 0;
+
+  [[nodiscard]] bool stopping() const { return (attempt->stopping() & task) != 0; }
 };
 
 class Preemption {
