@@ -217,16 +217,22 @@ class AzureAccount {
 
 }  // namespace
 
+void refuse_as_not_azure(const InputField& field) {
+  field.refuse(
+      "this is not an Azure task (with 'commandLine'), job (with 'poolInfo') or pool (with 'vmSize')");
+}
+
 bool AzureDocuments::gather(const InputField& root, std::uint32_t file) {
   const InputField list = find_azure_key(root, "value").value_or(root);
   if (!list.is(Value::Kind::list)) return gather_one(root, file);
+  // The service lists a job that has no tasks as an empty list.
+  if (!list.first_item()) return true;
   bool is_azure = false;
   for (const InputField& item : list.items()) {
     if (gather_one(item, file)) {
       is_azure = true;
     } else if (is_azure) {
-      item.refuse(
-          "this is not an Azure task (with 'commandLine'), job (with 'poolInfo') or pool (with 'vmSize')");
+      refuse_as_not_azure(item);
     } else {
       return false;
     }

@@ -29,6 +29,8 @@ class AzureDocuments {
   std::vector<AzureDocument> tasks_;
 };
 
+[[noreturn]] void refuse_as_not_azure(const InputField& field);
+
 struct AzurePool {
   std::string name;
   std::uint32_t slots_per_node = 1;

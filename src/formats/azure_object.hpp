@@ -1,5 +1,6 @@
 // One JSON object of an Azure Batch document, read as the service's own tools write it: keys and words in any
-// case, and null for what is absent. What no reader takes from it is accounted for, and never just dropped.
+// case, keys in snake_case too, and null for what is absent. What no reader takes from it is accounted for,
+// and never just dropped.
 #pragma once
 
 #include <array>
@@ -18,6 +19,8 @@ class AzureObject {
 
   /// `key` must outlive the object.
   [[nodiscard]] std::optional<InputField> take(std::string_view key);
+  /// A count that may still have its former name.
+  [[nodiscard]] std::optional<InputField> take_renamed(std::string_view key, std::string_view former_key);
   [[nodiscard]] InputField require(std::string_view key);
   [[nodiscard]] bool take_flag(std::string_view key, bool otherwise);
   /// Calls `read(AzureObject&)` for the object under `key`, if there is one, and finishes it.
@@ -43,6 +46,7 @@ class AzureObject {
     read(object);
     object.finish();
   }
+  void refuse_if_misspelt(const InputField& entry) const;
   void note_unknown(const InputField& entry) const;
 
   InputField field_;

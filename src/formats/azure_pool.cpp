@@ -2,20 +2,24 @@
 #include <fmt/format.h>
 
 #include "formats/azure.hpp"
+#include "formats/letter_case.hpp"
 #include "report/wording.hpp"
 
 namespace drover::detail {
 namespace {
 
 void read_azure_targets(AzureObject& object, Workload::Pool& pool) {
-  for (const std::string_view key : {"targetDedicated", "targetDedicatedNodes"}) {
-    if (const std::optional<InputField> nodes = object.take(key)) pool.nodes = nodes->count32();
-  }
+  if (const std::optional<InputField> nodes = object.take_renamed("targetDedicatedNodes", "targetDedicated"))
+    pool.nodes = nodes->count32();
   if (const std::optional<InputField> nodes = object.take("targetLowPriorityNodes"))
     pool.spot_nodes = nodes->count32();
 }
 
-Workload::Autoscale azure_autoscale(const InputField& formula, const std::optional<InputField>& interval) {
+Workload::Autoscale azure_autoscale(const InputField& formula, const std::optional<InputField>& interval,
+                                    Draft& draft) {
+  using namespace std::chrono_literals;
+  if (interval && (interval->duration() < 5min || interval->duration() > 168h))
+    draft.note(*interval, "Drover follows this, but Azure allows only 5 minutes to 168 hours");
   if (formula.text().empty()) formula.refuse("the formula is empty");
   return {.formula = formula.text(),
           .interval = interval ? std::optional(interval->duration()) : std::nullopt};
@@ -25,14 +29,17 @@ void read_azure_scaling(AzureObject& object, Workload::Pool& pool) {
   read_azure_targets(object, pool);
   const std::optional<InputField> interval = object.take("autoScaleEvaluationInterval");
   if (object.take_flag("enableAutoScale", false)) {
-    pool.autoscale = azure_autoscale(object.require("autoScaleFormula"), interval);
+    pool.autoscale = azure_autoscale(object.require("autoScaleFormula"), interval, object.draft());
   } else if (const std::optional<InputField> formula = object.take("autoScaleFormula")) {
+    if (pool.nodes == 0 && pool.spot_nodes == 0)
+      formula->refuse(R"(the pool has no nodes, since a formula counts only with "enableAutoScale": true)");
     object.draft().note(*formula, "this is left out, since enableAutoScale is not true");
   }
   object.take_object("scaleSettings", [&](AzureObject& settings) {
     settings.take_object("fixedScale", [&](AzureObject& fixed) { read_azure_targets(fixed, pool); });
     settings.take_object("autoScale", [&](AzureObject& automatic) {
-      pool.autoscale = azure_autoscale(automatic.require("formula"), automatic.take("evaluationInterval"));
+      pool.autoscale =
+          azure_autoscale(automatic.require("formula"), automatic.take("evaluationInterval"), object.draft());
     });
   });
   // A pool that is read back says what it has now. A formula starts from there; fixed targets will be
@@ -46,19 +53,35 @@ void read_azure_scaling(AzureObject& object, Workload::Pool& pool) {
 std::uint32_t read_azure_slots(AzureObject& object, const VmSize& size) {
   constexpr std::uint64_t slots_per_core = 4;
   constexpr std::uint64_t most_slots = 256;
-  std::uint32_t slots = 1;
-  for (const std::string_view key : {"maxTasksPerNode", "taskSlotsPerNode"}) {
-    const std::optional<InputField> given = object.take(key);
-    if (!given) continue;
-    slots = given->count32();
-    const std::uint64_t most = std::min(slots_per_core * size.cores, most_slots);
-    if (slots == 0 || slots > most) {
-      given->refuse(
-          fmt::format("Azure allows 1 to {} here, not {}: {} has {}, and the most is 4 for each core, or 256",
-                      most, slots, printable(size.name), counted(size.cores, "core")));
-    }
+  const std::optional<InputField> given = object.take_renamed("taskSlotsPerNode", "maxTasksPerNode");
+  if (!given) return 1;
+  const std::uint32_t slots = given->count32();
+  const std::uint64_t most = std::min(slots_per_core * size.cores, most_slots);
+  if (slots == 0 || slots > most) {
+    given->refuse(
+        fmt::format("Azure allows 1 to {} here, not {}: {} has {}, and the most is 4 for each core, or 256",
+                    most, slots, printable(size.name), counted(size.cores, "core")));
   }
   return slots;
+}
+
+// The image is left out as a whole. These are the parts of it that a task would miss.
+void read_azure_machine(const InputField& pool, Draft& draft) {
+  constexpr std::string_view windows = "this is a pool for Windows";
+  const InputField deployment = find_azure_key(pool, "deploymentConfiguration").value_or(pool);
+  if (const std::optional<InputField> service = find_azure_key(deployment, "cloudServiceConfiguration"))
+    draft.unsupported(*service, windows);
+  const std::optional<InputField> machine = find_azure_key(deployment, "virtualMachineConfiguration");
+  if (!machine) return;
+  if (const std::optional<InputField> agent = find_azure_key(*machine, "nodeAgentSKUId");
+      agent && lower_case(agent->text()).starts_with("batch.node.windows")) {
+    draft.unsupported(*agent, windows);
+  }
+  if (const std::optional<InputField> containers = find_azure_key(*machine, "containerConfiguration"))
+    draft.note(*containers, "Drover runs no containers");
+  if (const std::optional<InputField> disks = find_azure_key(*machine, "dataDisks");
+      disks && disks->first_item())
+    draft.note(*disks, "Drover attaches no disks");
 }
 
 }  // namespace
@@ -76,6 +99,7 @@ AzurePool read_azure_pool(AzureObject& object, const std::string& name) {
   AzurePool read{.name = name, .slots_per_node = read_azure_slots(object, size)};
   pool.slots = read.slots_per_node;
   read_azure_scaling(object, pool);
+  read_azure_machine(object.field(), draft);
 
   object.take_object("taskSchedulingPolicy", [&](AzureObject& policy) {
     if (const std::optional<InputField> fill = policy.take("nodeFillType"))

@@ -1,4 +1,6 @@
 // Reads what every kind of Azure task has: a command line, variables, an identity and constraints.
+#include <set>
+
 #include "formats/azure.hpp"
 #include "formats/letter_case.hpp"
 #include "report/wording.hpp"
@@ -71,11 +73,13 @@ Command read_azure_command(const InputField& line, Draft& draft) {
 }
 
 void read_azure_variables(AzureObject& object, std::string_view key, Environment& environment) {
+  std::set<std::string_view> names;
   object.take_objects(key, [&](AzureObject& variable) {
     const InputField name = variable.require("name");
     if (name.text().empty() || name.text().find('=') != std::string::npos) {
       name.refuse(in_quotes(name.text()) + " can't name a variable");
     }
+    if (!names.insert(name.text()).second) name.refuse("duplicate variable " + in_quotes(name.text()));
     const std::optional<InputField> value = variable.take("value");
     environment.emplace_back(name.text(), value ? value->text() : "");
   });

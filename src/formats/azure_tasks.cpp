@@ -128,9 +128,12 @@ class AzureTaskReader {
       add_rule(mapping, first, mapping.require("end").integer());
     });
     conditions.take_object("default", [&](AzureObject& options) { read_exit_options(options, on_failure); });
-    // No file is downloaded or uploaded, so neither can fail.
-    for (const std::string_view key : {"preProcessingError", "schedulingError", "fileUploadError"})
-      static_cast<void>(conditions.take(key));
+    for (const std::string_view key : {"preProcessingError", "schedulingError"}) {
+      if (const std::optional<InputField> options = conditions.take(key))
+        draft_.note(*options, "this is left out; a program that can't be started exits with 126 or 127");
+    }
+    // No file is uploaded, so that can't fail.
+    static_cast<void>(conditions.take("fileUploadError"));
   }
 
   /// Returns whether a job action was given.

@@ -102,7 +102,8 @@ void Draft::give_durations() {
     job.duration = duration_;
     given = true;
   }
-  if (!given) workload_.notes.emplace_back("--duration has no effect, since every job has its own");
+  if (!given && !workload_.jobs.empty())
+    workload_.notes.emplace_back("--duration has no effect, since every job has its own");
 }
 
 void Draft::repeat() {

@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <set>
 
+#include "formats/letter_case.hpp"
 #include "formats/proto_message.hpp"
 #include "formats/step_keys.hpp"
 #include "report/wording.hpp"
@@ -96,7 +97,13 @@ class GoogleJobReader {
     for (const InputField& environment : group.list("taskEnvironments")) {
       job_.task_environments.push_back(read_variables(environment));
     }
-    if (!job_.task_environments.empty()) job_.tasks = job_.task_environments.size();
+    if (const std::uint64_t listed = job_.task_environments.size(); listed != 0) {
+      if (group.count("taskCount", most_tasks).value_or(listed) != listed) {
+        leave_out(group, "taskCount",
+                  fmt::format("taskEnvironments makes it {}, as in Google Batch", listed));
+      }
+      job_.tasks = listed;
+    }
 
     const bool in_order =
         group.enumerator("schedulingPolicy",
@@ -106,6 +113,7 @@ class GoogleJobReader {
     job_.parallelism = in_order ? 1 : parallelism.value_or(std::min(+job_.tasks, default_parallelism));
     tasks_per_node_ = group.count("taskCountPerNode", most_tasks);
     leave_out(group, "permissiveSsh", "Drover sets up no SSH keys");
+    leave_out(group, "runAsNonRoot", "Drover runs every task as the user who started it");
   }
 
   void read_task_spec(const InputField& field) {
@@ -338,9 +346,10 @@ class GoogleJobReader {
 }  // namespace
 
 bool is_google_job(const InputField& root) {
-  return std::ranges::any_of(std::array{"taskGroups", "task_groups", "allocationPolicy", "allocation_policy",
-                                        "logsPolicy", "logs_policy"},
-                             [&](const char* key) { return root.find(key).has_value(); });
+  // Slips count too, so that the error can name the key that was meant.
+  return std::ranges::any_of(std::array{"taskGroups", "task_groups", "taskGroup", "task_group",
+                                        "allocationPolicy", "allocation_policy", "logsPolicy", "logs_policy"},
+                             [&](const char* key) { return root.find(key, same_but_for_case).has_value(); });
 }
 
 void read_google_job(const InputField& root, Draft& draft) { GoogleJobReader(draft).read(root); }

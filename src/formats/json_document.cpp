@@ -71,6 +71,8 @@ struct JsonEvents {
     if (message.find("UTF-8") != std::string_view::npos) return "; save the file as UTF-8";
     if (rest.starts_with("\xe2\x80")) return "; JSON takes straight quotes, not curly ones";
     if (rest.starts_with("\xc2\xa0")) return "; JSON does not take a no-break space for a space";
+    if (rest.starts_with('{') && message.ends_with("expected end of input"))
+      return "; put several documents in one list, with commas between them";
     const bool after_comma = before.substr(0, before.find_last_not_of(" \t\r\n") + 1).ends_with(',');
     return after_comma && rest.find_first_of("]}") == 0 ? "; JSON has no comma after the last item" : "";
   }

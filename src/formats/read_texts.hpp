@@ -12,6 +12,9 @@ namespace drover::detail {
 /// Gives what to read in the place of one document of a file. It must outlive the reading.
 using EditRoot = std::function<const Value&(const Value& root, std::uint32_t file)>;
 
+/// Of the text that `add_read_options` adds.
+inline constexpr std::string_view read_options_name = "options";
+
 struct TextsRead {
   VmSizes sizes;
   Workload workload;

@@ -70,12 +70,19 @@ void read_settings(const detail::InputField& root, detail::Draft& draft) {
 void read_document(const detail::InputField& root, detail::Draft& draft, detail::AzureDocuments& azure) {
   if (detail::is_azure_sku_list(root) || azure.gather(root, draft.place(0).file)) return;
   if (detail::is_google_job(root)) return detail::read_google_job(root, draft);
+  // As `gcloud batch jobs list` prints them.
+  if (const std::optional<detail::InputField> first = root.first_item();
+      first && detail::is_google_job(*first)) {
+    for (const detail::InputField& job : root.items()) detail::read_google_job(job, draft);
+    return;
+  }
   if (root.find("workflow")) return detail::read_wfformat(root, draft);
   if (!root.is(detail::Value::Kind::map) && !root.is(detail::Value::Kind::null)) {
     root.refuse(
         "this is not a workload file (a map with 'jobs'), an Azure or Google Batch document, an SWF trace or "
         "a WfFormat workflow");
   }
+  if (root.find("id") && !root.find("jobs") && !root.find("pools")) detail::refuse_as_not_azure(root);
   detail::read_workload_file(root, draft);
 }
 
@@ -135,11 +142,17 @@ detail::TextsRead detail::read_texts(std::span<const WorkloadText> texts, const 
 }
 
 void detail::require_jobs(const Workload& workload) {
-  if (workload.jobs.empty()) {
-    detail::refuse_at(fmt::to_string(fmt::join(workload.files, ", ")), 0,
-                      fmt::format("there are no jobs{}{}", workload.notes.empty() ? "" : "; ",
-                                  fmt::join(workload.notes, "; ")));
-  }
+  if (!workload.jobs.empty()) return;
+  std::span<const std::string> files = workload.files;
+  if (files.size() > 1 && files.back() == read_options_name) files = files.first(files.size() - 1);
+  // A note may say why. Those on a cloud's pool alone are beside the point.
+  const bool pools_alone =
+      workload.groups.empty() &&
+      std::ranges::any_of(workload.pools, [](const Workload::Pool& pool) { return !pool.family.empty(); });
+  const std::string advice = pools_alone ? "give the files that hold the jobs or tasks too"
+                                         : fmt::to_string(fmt::join(workload.notes, "; "));
+  detail::refuse_at(fmt::to_string(fmt::join(files, ", ")), 0,
+                    fmt::format("there are no jobs{}{}", advice.empty() ? "" : "; ", advice));
 }
 
 Workload parse_workload(std::span<const WorkloadText> texts) {

@@ -65,12 +65,18 @@ VmSize VmSizes::find(const InputField& name) const {
   if (const std::optional<VmSize> custom = google_custom_size(wanted)) return *custom;
 
   for (const auto& [key, size] : added_) known.emplace_back(size.name);
-  const std::string_view near = nearest(name.text(), known);
+  // Azure's names have an underscore, and its portal shows them without "Standard_". Google's have none.
+  const bool is_googles = wanted.find('_') == std::string::npos && wanted.find('-') != std::string::npos;
+  const std::string full_name = is_googles || wanted.starts_with("standard") ? wanted : "standard_" + wanted;
+  const bool lacks_prefix =
+      std::ranges::any_of(known, [&](std::string_view one) { return same_but_for_case(one, full_name); });
+  const std::string_view near = nearest(lacks_prefix ? full_name : wanted, known);
   name.refuse(fmt::format(
-      "unknown size {0}{1}. To add it, give one more file: either 'sizes: [{{name: {2}, cores: 4, memory: "
-      "16GiB}}]' with its own figures, or the output of 'az batch location list-skus --location REGION'",
-      in_quotes(name.text()), resembles(name.text(), near) ? "; the nearest is " + in_quotes(near) : "",
-      printable(name.text().substr(0, 64))));
+      "unknown size {}{}. To add it, give one more file: 'sizes: [{{name: {}, cores: N, memory: NGiB}}]'{}",
+      in_quotes(name.text()),
+      lacks_prefix || resembles(wanted, near) ? "; the nearest is " + in_quotes(near) : "",
+      printable(name.text().substr(0, 64)),
+      is_googles ? "" : ", or the output of 'az batch location list-skus --location REGION'"));
 }
 
 void VmSizes::read_sizes(const InputField& list) {

@@ -4,6 +4,7 @@
 #include <drover/workload.hpp>
 
 #include "autoscale/formula_time.hpp"
+#include "formats/read_texts.hpp"
 #include "formats/step_writer.hpp"
 #include "formats/units.hpp"
 #include "formats/yaml_output.hpp"
@@ -215,7 +216,7 @@ void add_read_options(const ReadOptions& options, std::vector<WorkloadText>& tex
   if (all_jobs.empty()) return;
   YamlOutput output;
   output.keys(YamlMap().value("all_jobs", all_jobs));
-  texts.push_back({.name = "options", .text = output.finish()});
+  texts.push_back({.name = std::string(read_options_name), .text = output.finish()});
 }
 
 }  // namespace drover

@@ -169,7 +169,7 @@ TEST(Azure, ACommandLineIsSplitWithoutAShell) {
 TEST(Azure, WhatCannotBeHonouredIsRecordedOnce) {
   const Workload workload = from_files(
       {azure_pool(R"(, "mountConfiguration": [{}], "userAccounts": [{"password": "secret"}])"),
-       azure_job(R"(, "maxParalelTasks": 2)"), alike_tasks(3, R"(, "containerSettings": {"imageName": "x"})"),
+       azure_job(R"(, "maxParallel": 2)"), alike_tasks(3, R"(, "containerSettings": {"imageName": "x"})"),
        azure_task("root", R"(, "userIdentity": {"autoUser": {"elevationLevel": "admin"}})"),
        azure_task("user",
                   R"(, "userIdentity": {"autoUser": {"elevationLevel": "nonAdmin", "scope": "pool"}})")});
@@ -183,6 +183,78 @@ TEST(Azure, WhatCannotBeHonouredIsRecordedOnce) {
   EXPECT_EQ(workload_of(to_text(workload)).unsupported, workload.unsupported);
 }
 
+TEST(Azure, KeysMayBeInSnakeCase) {
+  const Workload workload =
+      from_files({R"({"id": "p", "vm_size": "Standard_D3_v2", "target_dedicated_nodes": 3, "e_tag": "x"})",
+                  azure_task("first"),
+                  R"({"id": "t", "command_line": "true", "depends_on": {"task_ids": ["first"]},
+           "container_settings": {"image_name": "x"}})"});
+  EXPECT_EQ(workload.pools.at(0).nodes, 3U);
+  EXPECT_THAT(workload.jobs.at(1).after, ElementsAre("job/first"));
+  EXPECT_THAT(workload.unsupported, ElementsAre("c:2: container_settings: Drover runs no containers"));
+  EXPECT_THAT(workload.notes, IsEmpty());
+}
+
+TEST(Azure, AKeyThatIsOneSlipFromAKnownOneIsRefused) {
+  for (const auto& [slip, key] :
+       std::map<std::string, std::string>{{"dependOn", "dependsOn"},
+                                          {"dependsOnn", "dependsOn"},
+                                          {"depnedsOn", "dependsOn"},
+                                          {"dependzOn", "dependsOn"},
+                                          {"output_file", "outputFiles"},
+                                          {"containerSetings", "containerSettings"}}) {
+    EXPECT_EQ(refusal_of_files({azure_task("t", fmt::format(R"(, "{}": 1)", slip))}),
+              fmt::format("a:1: {}: unknown key; the nearest known key is '{}'", slip, key));
+  }
+  EXPECT_THAT(from_files({azure_task("t", R"(, "uid": 1, "_": 1)")}).notes,
+              ElementsAre(HasSubstr("uid: this key is unknown"), HasSubstr("_: this key is unknown")));
+}
+
+TEST(Azure, WhatATaskWouldMissOfThePoolsMachinesIsSaid) {
+  const auto with_machine = [](std::string_view keys) {
+    return from_files(
+        {azure_pool(fmt::format(R"(, "virtualMachineConfiguration": {{{}}})", keys)), azure_task("t")});
+  };
+  EXPECT_THAT(with_machine(R"("nodeAgentSkuId": "batch.node.windows amd64")").unsupported,
+              ElementsAre("a:1: nodeAgentSkuId: this is a pool for Windows"));
+  EXPECT_THAT(from_files({azure_pool(R"(, "cloudServiceConfiguration": {"osFamily": "4"})"), azure_task("t")})
+                  .unsupported,
+              ElementsAre(HasSubstr("a pool for Windows")));
+  const Workload ubuntu = with_machine(
+      R"("nodeAgentSKUId": "batch.node.ubuntu 22.04", "containerConfiguration": {}, "dataDisks": [{"lun": 0}])");
+  EXPECT_THAT(ubuntu.unsupported, IsEmpty());
+  EXPECT_THAT(ubuntu.notes, Contains("a:1: containerConfiguration: Drover runs no containers"));
+  EXPECT_THAT(ubuntu.notes, Contains("a:1: dataDisks: Drover attaches no disks"));
+}
+
+TEST(Azure, OptionsForATaskThatCannotStartAreNotDroppedInSilence) {
+  EXPECT_THAT(
+      from_files({azure_task("t", R"(, "exitConditions": {"preProcessingError": {"jobAction": "none"}})")})
+          .notes,
+      ElementsAre(HasSubstr("preProcessingError: this is left out")));
+}
+
+TEST(Azure, AnIntervalThatAzureWouldRefuseIsNoted) {
+  const auto notes = [](std::string_view interval) {
+    return from_files({azure_pool(fmt::format(R"(, "enableAutoScale": true, "autoScaleFormula": "x = 1;",
+        "autoScaleEvaluationInterval": "{}")",
+                                              interval)),
+                       azure_task("t")})
+        .notes;
+  };
+  EXPECT_THAT(notes("PT1M"), ElementsAre(HasSubstr("only 5 minutes to 168 hours")));
+  EXPECT_THAT(notes("PT5M"), IsEmpty());
+}
+
+TEST(Azure, AListOfTasksMayBeEmpty) {
+  EXPECT_EQ(from_files({"[]", R"({"value": []})", azure_task("t")}).jobs.size(), 1U);
+}
+
+TEST(Azure, APoolAloneIsToldWhatItLacksAndNothingElse) {
+  EXPECT_EQ(refusal_of_files({azure_pool(R"(, "networkConfiguration": {})")}),
+            "a: there are no jobs; give the files that hold the jobs or tasks too");
+}
+
 TEST(Azure, WhatAzureWouldRefuseOrNeverStartIsRefused) {
   const std::string task = azure_task("t");
   const std::string two_nodes = azure_task("t", R"(, "multiInstanceSettings": {"numberOfInstances": 2})");
@@ -192,6 +264,18 @@ TEST(Azure, WhatAzureWouldRefuseOrNeverStartIsRefused) {
       {{azure_pool(R"(, "targetLowPriorityNodes": -1)")}, "'-1' is negative"},
       {{azure_pool(R"(, "enableAutoScale": true)")}, "'autoScaleFormula' is missing"},
       {{R"({"id": "p", "targetDedicatedNodes": 1})"}, "'vmSize' is missing"},
+      {{azure_pool(R"(, "targetDedicated": 3)")}, "the former name of 'targetDedicatedNodes'"},
+      {{azure_pool(R"(, "maxTasksPerNode": 2, "taskSlotsPerNode": 4)")},
+       "the former name of 'taskSlotsPerNode'"},
+      {{R"({"id": "p", "vmSize": "small", "autoScaleFormula": "$TargetDedicatedNodes = 1;"})"},
+       "only with \"enableAutoScale\": true"},
+      {{azure_job(R"(, "constraints": {"maxWallClockTime": "PT0S"})")},
+       "maxWallClockTime: a time limit must be"},
+      {{azure_task("t", R"(, "environmentSettings": [{"name": "A"}, {"name": "A"}])")},
+       "duplicate variable 'A'"},
+      {{R"({"id": "t", "command": "true"})"}, "a:1: this is not an Azure task (with 'commandLine')"},
+      {{task + "\n" + azure_task("u")}, "put several documents in one list"},
+      {{R"({"id": "p", "vmSize": "D2s_v3"})"}, "the nearest is 'Standard_D2s_v3'"},
       {{azure_pool(), azure_pool()}, "b:1: duplicate pool 'p'"},
       {{azure_pool()}, "there are no jobs"},
       {{azure_job()}, "the Azure job 'j' has no tasks"},

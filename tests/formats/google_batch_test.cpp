@@ -184,6 +184,33 @@ TEST(GoogleBatch, APreemptionUsesARetryAndObeysThePolicy) {
   EXPECT_FALSE(succeeds(policy + "{exitCodes: [1]}}"));
 }
 
+TEST(GoogleBatch, JobsMayComeInAList) {
+  const Workload workload =
+      workload_of("[{name: a, " + google_job("") + "}, {name: b, " + google_job("") + "}]");
+  ASSERT_EQ(workload.jobs.size(), 2);
+  EXPECT_EQ(workload.jobs[1].name, "b");
+}
+
+TEST(GoogleBatch, ASlipInTheOnlyKeyIsNamed) {
+  EXPECT_THAT(google_refusal("taskGroup: []"), HasSubstr("the nearest known key is 'taskGroups'"));
+  EXPECT_THAT(google_refusal("TaskGroups: []"), HasSubstr("the nearest known key is 'taskGroups'"));
+}
+
+TEST(GoogleBatch, AnOverriddenCountAndAnotherUserAreNoted) {
+  EXPECT_THAT(
+      workload_of(google_job("", "taskCount: 5, taskEnvironments: [{}, {}], runAsNonRoot: true")).notes,
+      ElementsAre(HasSubstr("taskCount: left out: taskEnvironments makes it 2"),
+                  HasSubstr("runAsNonRoot: left out")));
+  EXPECT_THAT(
+      workload_of(google_job("", "taskCount: 2, taskEnvironments: [{}, {}], runAsNonRoot: false")).notes,
+      IsEmpty());
+}
+
+TEST(GoogleBatch, AnUnknownMachineTypeGetsNoAdviceForAzure) {
+  EXPECT_THAT(google_refusal(google_job("", "", on_machine("machineType: z9-standard-8"))),
+              testing::EndsWith("'sizes: [{name: z9-standard-8, cores: N, memory: NGiB}]'"));
+}
+
 TEST(GoogleBatch, ABarrierThatNotAllTasksCanReachIsRefused) {
   EXPECT_THAT(refusal_of([] {
                 return simulate_google(

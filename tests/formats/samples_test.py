@@ -115,6 +115,12 @@ class Resaved(Drover):
                 thrice = self.assert_converts(CORPUS / sample, options=("--duration", "1m", "--copies", "3"))
                 self.assertEqual(thrice["tasks"]["total"], 3 * once["tasks"]["total"])
 
+    def test_a_pool_converts_alone_and_then_takes_tasks(self):
+        pool = self.save("pool.json", dict(id="p", vmSize="Standard_A1", targetDedicatedNodes=2))
+        tasks = self.save("tasks.json", [dict(id=name, commandLine="true") for name in "abc"])
+        converted = self.save("pool.yaml", self.drover("convert", pool).stdout)
+        self.assertEqual(self.simulated("--duration", "1m", converted, tasks), self.simulated("--duration", "1m", pool, tasks))
+
     def test_without_run_times_simulate_names_the_option(self):
         self.assertIn("--duration", self.drover("simulate", CORPUS / "azure/all.json", status=(2,)).stderr)
 

@@ -1,6 +1,7 @@
 // drover convert: prints any input as a workload file.
 #include <memory>
 
+#include "formats/read_texts.hpp"
 #include "reading_flags.hpp"
 
 namespace drover::command {
@@ -16,7 +17,10 @@ Action declare_convert(Flags& flags) {
   given->reading.declare(flags);
   flags.footer("Example: drover convert --duration 2m pool.json job.json tasks.json > workload.yaml");
   return [given] {
-    print(to_text(parse_workload(given->reading.texts(given->files))));
+    const Workload workload = detail::read_texts(given->reading.texts(given->files)).workload;
+    // A pool alone is worth converting, to give it a price or a boot time.
+    if (workload.pools.empty() || !workload.groups.empty()) detail::require_jobs(workload);
+    print(to_text(workload));
     return ExitStatus::success;
   };
 }
