@@ -135,14 +135,14 @@ void SchedulerCore::move_up(Attempt& attempt) {
 
 [[gnu::always_inline]] inline void SchedulerCore::vacate(Attempt& attempt, TaskMask mask,
                                                          std::uint32_t count) {
+  ScheduledJob& job = *attempt.job;
+  demand.note_change(job);
   if (attempt.followed()) [[unlikely]]
     return move_up(attempt);
-  ScheduledJob& job = *attempt.job;
   JobLane& lane = *attempt.lane;
   attempt.live ^= mask;
   job.running -= count;
   cluster.home_of(attempt.share.node).running_tasks -= count;
-  demand.note_change(job);
   if (job.queued()) job.lane->jobs.after_end(job);
   if (lane.returned.slots == 0) lane.returned.next = std::exchange(returning_, &lane);
   lane.returned.slots += std::uint64_t{attempt.slots()} * count;

@@ -19,7 +19,7 @@ Placer::Placer(ShareTree& tree, Cluster& cluster, Lanes& lanes, const AttemptTab
       preemption_(cluster, tree, attempts, reservations_) {}
 
 JobLane* Placer::choose_among_blocked(Instant now) {
-  for (;;) {
+  for (bool thinned = false;;) {
     if (!settled()) settle(now);
     if (shelves_due_) unshelve(now);
     if (unreserved_.empty()) vacancy_ = false;
@@ -38,7 +38,10 @@ JobLane* Placer::choose_among_blocked(Instant now) {
       const bool hopeful = lanes_.any_hopeful() && (cluster_.free_slots() != 0 || !reservations_.empty());
       if (lane != nullptr && !hopeful && !preemption_.threatens(*lane) && !reservations_.any_below(*lane))
         lane = nullptr;
-      if (thin_out_borrowers()) continue;
+      if (!thinned && thin_out_borrowers()) {
+        thinned = true;
+        continue;
+      }
       if (JobLane* const borrower = best_borrower(now); borrower != nullptr && outranks_next(*borrower)) {
         if (borrow(*borrower, now)) return borrower;
         continue;
@@ -103,6 +106,7 @@ Placer::Try Placer::try_lane(JobLane& lane, Instant now) {
 
   if (!shape.feasible(cluster_) || (lacking && tree_.too_small_for(lane.quota, shape.demand))) {
     drop_claims(lane);
+    lanes_.end_privilege(lane);
     lanes_.park(lane, infeasible_);
   } else if (lacking) {
     park(lane, quota_claims_.wait(lane, *lacking));
@@ -174,11 +178,14 @@ void Placer::note_urgent(JobLane& lane) {
   urgent_.push_back(&lane);
 }
 
-// A lane stays on the list while tasks stop for it, since those may have been stopped for another lane too.
+// A lane stays on the list while it waits for nodes as well, and while tasks stop for it, since those may
+// have been stopped for another lane too.
 void Placer::preempt_for_quotas() {
   std::erase_if(urgent_, [&](JobLane* lane) {
-    const std::vector<Victim> chosen =
-        lane->jobs.empty() ? std::vector<Victim>{} : preemption_.for_quotas(*lane, lane->runnable_tasks());
+    std::vector<Victim> chosen;
+    if (!lane->jobs.empty() && lane->lot != &restless_)
+      chosen = preemption_.for_quotas(*lane, lane->runnable_tasks());
+    if (!chosen.empty() && !preemption_.nodes_could_take(*lane)) return false;
     if (!lane->has_preempted && !std::ranges::all_of(chosen, &Victim::stopping)) {
       victims_.insert(victims_.end(), chosen.begin(), chosen.end());
       lane->has_preempted = true;
@@ -253,13 +260,13 @@ TaskCount Placer::share_of_room(const JobLane& lane, const ScheduledJob& job) co
   const std::uint64_t room =
       std::min({fit.home->free_slots, fit.home->slot_cap, budget_->slots}) / fit.least.slots;
   for (QuotaId quota = lane.quota; quota != root_quota; quota = tree_.parent(quota))
-    tasks = std::min(tasks, tree_.room_for_tasks(quota));
+    tasks = std::min(tasks, tree_.room_for_tasks(quota) - (quota_claims_.claimant(quota) != nullptr ? 1 : 0));
   if (lane.holds_quota_beyond_slots) tasks = std::min(tasks, budget_->times(fit.least));
 
   // Half of what is due, so that turns shrink as the room runs out and the last slots even the shares.
   const double due = tree_.fraction_due(lane.id) / static_cast<double>(lane.jobs.size());
   const auto share = due < 1 ? static_cast<std::uint64_t>(static_cast<double>(room) * due / 2) : room;
-  return std::clamp<TaskCount>(share, 1, tasks);
+  return std::max<TaskCount>(std::min(share, tasks), 1);
 }
 
 TaskCount Placer::room_on_node(const Shape& shape) const {

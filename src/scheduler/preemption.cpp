@@ -82,8 +82,15 @@ bool Preemption::nodes_could_take(const JobLane& lane) const {
 }
 
 std::vector<Victim> Preemption::for_quotas(const JobLane& lane, TaskCount tasks) const {
+  if (!tree_.without_room_for(lane.quota, lane.shape->demand)) return {};
+  // A victim in its own pools leaves a narrow task a slot as well, so many can be stopped at once.
+  std::vector<Victim> victims;
+  if (lane.shape->narrow) victims = relieve_quotas(lane, lane.shape->pools, tasks);
+  return victims.empty() ? relieve_quotas(lane, ~PoolSet{0}, 1) : victims;
+}
+
+std::vector<Victim> Preemption::relieve_quotas(const JobLane& lane, PoolSet pools, TaskCount tasks) const {
   const Shape& shape = *lane.shape;
-  if (!tree_.without_room_for(lane.quota, shape.demand) || !nodes_could_take(lane)) return {};
   // What each limit would count, as victims are stopped in thought.
   struct Use {
     QuotaId quota;
@@ -104,12 +111,7 @@ std::vector<Victim> Preemption::for_quotas(const JobLane& lane, TaskCount tasks)
            tree_.most(use.quota).less(use.held).covers(shape.demand);
   };
 
-  // A victim in its own pools leaves a narrow task a slot as well, so many can be stopped at once.
-  std::vector<Victim> victims = candidates(lane, shape.pools);
-  if (!shape.narrow || victims.empty()) {
-    victims = candidates(lane, ~PoolSet{0});
-    tasks = 1;
-  }
+  std::vector<Victim> victims = candidates(lane, pools);
   std::size_t chosen = 0;
   std::size_t needed = 0;
   std::size_t next = 0;

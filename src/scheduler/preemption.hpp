@@ -38,8 +38,10 @@ class Preemption {
   [[nodiscard]] std::optional<std::vector<Victim>> for_wide(JobLane& lane, const Amount& budget, Instant now);
 
   /// Victims that leave room in the lane's quotas: for `tasks` of a narrow lane, or else for one. None if its
-  /// quotas have room, or if the nodes would not.
+  /// quotas have room.
   [[nodiscard]] std::vector<Victim> for_quotas(const JobLane& lane, TaskCount tasks) const;
+  /// Whether a task of the lane would fit, were all that it may preempt stopped.
+  [[nodiscard]] bool nodes_could_take(const JobLane& lane) const;
 
  private:
   struct LowestFirst {
@@ -49,7 +51,7 @@ class Preemption {
   };
 
   [[nodiscard]] std::vector<Victim> candidates(const JobLane& lane, PoolSet pools) const;
-  [[nodiscard]] bool nodes_could_take(const JobLane& lane) const;
+  [[nodiscard]] std::vector<Victim> relieve_quotas(const JobLane& lane, PoolSet pools, TaskCount tasks) const;
   [[nodiscard]] bool choose_nodes(const Shape& shape, const Fit& fit, std::vector<Victim>& victims,
                                   std::vector<NodePlan::Part>& parts) const;
 

@@ -45,7 +45,7 @@ Amount QuotaClaims::room_for(const JobLane& lane, QuotaId quota, Instant now) {
     const Instant start = expected_start(quota, now);
     if (start != never && deadline_after(now, lane.estimate) <= start) return room;
   }
-  return room.less(held_for->shape->demand);
+  return tree_.room_for_tasks(quota) > 1 ? room.less(held_for->shape->demand) : Amount{};
 }
 
 std::optional<QuotaId> QuotaClaims::check(const JobLane& lane, Instant now, Amount& budget) {

@@ -64,27 +64,30 @@ std::optional<Nearness> Reservations::choose_nodes(const Shape& shape, const Fit
                                                    std::size_t more_probes, bool claimed_too, Instant now) {
   const std::uint32_t units_each = std::min(shape.ask.min, fit.units_in_node);
   candidates_.clear();
-  cluster_.pool(fit.pool).index.walk(cluster_.nodes().data(), {}, [&](std::uint32_t node) {
-    if ((cluster_.node(node).claimed && !claimed_too) ||
-        shape.most_units_on(cluster_, fit, node) < units_each)
+  std::uint64_t offered = 0;
+  std::size_t spare_nodes = 0;
+  fit.home->index.walk(cluster_.nodes().data(), {}, [&](std::uint32_t node) {
+    const std::uint32_t units = std::min(units_each, shape.most_units_on(cluster_, fit, node));
+    if ((cluster_.node(node).claimed && !claimed_too) || units < (shape.ask.gang ? 1 : units_each))
       return false;
-    candidates_.push_back({.nearness = nearness(shape, fit, {node, units_each}, now), .node = node});
-    return candidates_.size() >= fit.nodes_needed + more_probes;
+    candidates_.push_back(
+        {.nearness = nearness(shape, fit, {node, units}, now), .node = node, .units = units});
+    spare_nodes += offered >= shape.ask.min ? 1 : 0;
+    offered += units;
+    return spare_nodes >= more_probes;
   });
-  if (candidates_.size() < fit.nodes_needed) return std::nullopt;
+  if (offered < shape.ask.min) return std::nullopt;
 
-  const auto chosen = std::span(candidates_).first(fit.nodes_needed);
-  std::ranges::partial_sort(candidates_, candidates_.begin() + fit.nodes_needed,
-                            [](const Candidate& a, const Candidate& b) {
-                              return std::tie(a.nearness, a.node) < std::tie(b.nearness, b.node);
-                            });
+  const auto sorted_end = fit.home->uneven ? candidates_.end() : candidates_.begin() + fit.nodes_needed;
+  std::ranges::partial_sort(candidates_, sorted_end, [](const Candidate& a, const Candidate& b) {
+    return std::tie(a.nearness, a.node) < std::tie(b.nearness, b.node);
+  });
   parts_.clear();
-  std::uint32_t units_left = shape.ask.min;
-  for (const Candidate& candidate : chosen) {
-    parts_.push_back({.node = candidate.node, .units = std::min(units_left, units_each)});
-    units_left -= parts_.back().units;
+  for (std::uint32_t units_left = shape.ask.min; units_left != 0; units_left -= parts_.back().units) {
+    const Candidate& candidate = candidates_[parts_.size()];
+    parts_.push_back({.node = candidate.node, .units = std::min(units_left, candidate.units)});
   }
-  return chosen.back().nearness;
+  return candidates_[parts_.size() - 1].nearness;
 }
 
 bool Reservations::reserve(JobLane& lane, const Amount& budget, Instant now) {

@@ -118,6 +118,7 @@ class Reservations {
   struct Candidate {
     Nearness nearness;
     std::uint32_t node = no_node;
+    std::uint32_t units = 0;
   };
 
   HeldRoom& add(JobLane& lane, const Fit& fit, std::span<const NodePlan::Part> parts);

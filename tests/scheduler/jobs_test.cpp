@@ -125,6 +125,44 @@ TEST(Order, NothingIsPreemptedForAQuotaIfNoNodeWouldHaveRoom) {
   EXPECT_THAT(host.starts(lesser), ElementsAre(0, 0));
 }
 
+TEST(Order, AnUrgentTaskPreemptsForItsQuotaOnceANodeHasRoom) {
+  VirtualHost host({.cores = 16, .resources = {{"gpu", 1}}});
+  host.scheduler.set_quota("lab", {.slots = 2});
+  const JobOptions on_gpu{.request = {.resources = {{"gpu", 1}}}};
+  host.submit({}, 30s, on_gpu);
+  host.submit({.tasks = 2, .quota = "lab"}, 1h, {.preemptible = true});
+  host.run(5s);
+  const JobId urgent = host.submit({.quota = "lab", .priority = 1}, 10s, on_gpu);
+  host.run();
+  EXPECT_THAT(host.starts(urgent), ElementsAre(30));
+}
+
+TEST(Order, ADeepBacklogOfUnlikeJobsBackfillsRoundAnotherQuotasReservation) {
+  VirtualHost host({.cores = 4});
+  host.scheduler.set_quota("lab", {});
+  host.submit({}, 100s, {.request = {.slots = 2}, .estimate = 100s});
+  host.step();
+  const JobId wide = host.submit({.quota = "lab", .priority = 1}, 10s, {.request = {.slots = 4}});
+  for (int job = 1; job <= 60; ++job) host.submit({}, 1s, {.request = {.slots = 2}, .estimate = job * 1s});
+  host.run(99s);
+  EXPECT_GE(host.scheduler.progress().succeeded, 40U);
+  host.run();
+  EXPECT_THAT(host.starts(wide), ElementsAre(100));
+  EXPECT_TRUE(host.scheduler.all_finished());
+}
+
+TEST(Order, AWideTaskHoldsItsPlaceInAQuotaOfTasks) {
+  VirtualHost host({.name = "big", .cores = 4});
+  host.scheduler.add_pool({.name = "small"});
+  host.scheduler.set_quota("lab", {.tasks = 1});
+  host.submit({}, 10s, {.request = {.pool = "big"}});
+  host.step();
+  const JobId wide = host.submit({.quota = "lab", .priority = 1}, 10s, {.request = {.slots = 4}});
+  host.submit({.tasks = 100, .quota = "lab"}, 7s, {.request = {.pool = "small"}});
+  host.run();
+  EXPECT_THAT(host.starts(wide), ElementsAre(10));
+}
+
 TEST(Order, ASmallJobIsNotStuckBehindAHugeOne) {
   VirtualHost host({.cores = 1});
   host.submit({.tasks = 1'000'000'000}, 1s);

@@ -29,6 +29,17 @@ TEST(SmallNode, IsNotHeldForATaskThatItCouldNeverRun) {
   EXPECT_THAT(host.starts(wide), ElementsAre(10));
 }
 
+TEST(SmallNode, IsHeldForAGangThatNeedsSeveral) {
+  VirtualHost host({.nodes = 0, .cores = 8, .memory = 8 * gibibyte});
+  for (int node = 0; node < 2; ++node) host.scheduler.add_node(PoolId{0}, {.cores = 6, .memory = gibibyte});
+  host.submit({.tasks = 1000, .parallelism = 3}, 7s);
+  host.submit({.tasks = 1000, .parallelism = 3}, 11s);
+  host.run(1s);
+  const JobId gang = host.submit({.priority = 1}, 10s, {.request = {.slots = 12, .span = true, .memory = 1}});
+  host.run(60s);
+  EXPECT_THAT(host.starts(gang), ElementsAre(11));
+}
+
 TEST(RemovedNode, CanEndItsTasksForGoodAndComeBack) {
   VirtualHost host({.cores = 4, .memory = 4 * gibibyte});
   const JobId job = host.submit({.tasks = 2}, 10s, {.request = {.memory = 3 * gibibyte}});
