@@ -10,6 +10,7 @@ target_sources(drover_batch PRIVATE
   formula_parser.cpp
   formula_samples.cpp
   formula_time.cpp
+  formula_typos.cpp
   formula_value.cpp
   node_packer.cpp
   pool_formula.cpp

@@ -6,6 +6,15 @@
 #include "autoscale/pool_rules.hpp"
 
 namespace drover::detail {
+namespace {
+
+bool has_runnable_tasks_for(PoolId pool, const Demand& demand) {
+  return std::ranges::any_of(demand.waiting, [pool](const WaitingTasks& waiting) {
+    return waiting.runnable != 0 && std::ranges::count(waiting.footprints, pool, &Footprint::pool) != 0;
+  });
+}
+
+}  // namespace
 
 class Sizer::Core {
  public:
@@ -36,6 +45,7 @@ class Sizer::Core {
     /// By Market.
     std::array<std::uint32_t, 2> targets{};
     bool tasks_wait = false;
+    bool has_backlog = false;
     Census reported{};
     std::unique_ptr<PoolFormula> formula{};
 
@@ -107,6 +117,10 @@ class Sizer::Core {
       if (!pool.formula) continue;
       const std::optional<FormulaDecision> decision = pool.formula->look(demand, roster_, now);
       pool.tasks_wait = pool.formula->waiting() != 0;
+      if (const bool backlog = has_runnable_tasks_for(PoolId{index}, demand);
+          std::exchange(pool.has_backlog, backlog) != backlog) {
+        observer_.backlog_changed(PoolId{index}, backlog, now);
+      }
       if (!decision) continue;
       evaluated = true;
       evicted = obey_formula(PoolId{index}, *decision, now) || evicted;

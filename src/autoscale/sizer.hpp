@@ -56,6 +56,8 @@ class SizerObserver {
   /// The pool's formula was evaluated, while `waiting` tasks were ready for it.
   virtual void formula_evaluated(PoolId pool, const FormulaDecision& decision, TaskCount waiting,
                                  Instant now) = 0;
+  /// Tasks that only lack a node have begun or ceased to wait for a pool that has a formula.
+  virtual void backlog_changed(PoolId pool, bool tasks_lack_nodes, Instant now) = 0;
   /// The formula's choice of `requeue` or `terminate` stopped the tasks of this many nodes.
   virtual void nodes_evicted(PoolId pool, std::uint32_t nodes, Deallocation option, Instant now) = 0;
 };

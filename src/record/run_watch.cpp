@@ -13,10 +13,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Evidence::Idling, seconds, cost_s, idle_slot_
                                    resource, limit, needed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Evidence::Waste, attempts, slot_s, job)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Evidence::Straggler, job, task, run_s, usual_s, cost_s)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Evidence::Tail, seconds, cost_s, idle_slot_s, slot_s, job, task, run_s)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Evidence::Cpu, used_s, crowded_s, crowded_cpu_s, crowded_slot_s,
                                    uncrowded_slot_s)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Evidence, idling, waste, repeats, busy_slot_s, full_s, peak_held_slots,
-                                   peak_slots, straggler, cpu, of_pools)
+                                   peak_slots, straggler, tail, cpu, of_pools)
 
 namespace {
 

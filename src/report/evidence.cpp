@@ -16,6 +16,8 @@ namespace {
 constexpr double least_cost_of_a_limit = 0.05;
 constexpr double least_cost_of_retries = 0.1;
 constexpr double least_cost_of_a_shape = 0.2;
+// Every run ends in a tail, and a short run is largely that.
+constexpr double least_cost_of_a_tail = 0.4;
 constexpr double most_peak_share_of_too_few_tasks = 0.9;
 constexpr double least_cpu_share_when_bound = 0.8;
 
@@ -158,6 +160,24 @@ void add_straggler(const Evidence::Straggler& slow, double makespan_s, std::vect
        std::min(slow.cost_s, makespan_s)});
 }
 
+void add_long_tail(const Evidence& evidence, double makespan_s, std::vector<Finding>& findings) {
+  const Evidence::Tail& tail = evidence.tail;
+  // Slots that were never needed are not idle for the tail's sake.
+  const bool were_needed = static_cast<double>(evidence.peak_held_slots) >
+                           most_peak_share_of_too_few_tasks * static_cast<double>(evidence.peak_slots);
+  if (!were_needed || tail.job.empty() || tail.cost_s <= least_cost_of_a_tail * makespan_s) return;
+  findings.push_back(
+      {"long_tail",
+       fmt::format(
+           "For the last {} of the run, no task was left to start while on average {} of {} were idle. "
+           "The last to end was task {} of job {}, which ran for {}. Split the work into shorter tasks, "
+           "or start the long ones first with 'priority'.",
+           percent(tail.seconds, makespan_s), readable_count(nearest_whole(tail.idle_slot_s / tail.seconds)),
+           counted(nearest_whole(tail.slot_s / tail.seconds), "slot"), tail.task, in_quotes(tail.job),
+           readable_seconds(tail.run_s)),
+       std::min(tail.cost_s, makespan_s)});
+}
+
 /// What happened to the attempts, and what to do about it.
 std::pair<std::string_view, std::string_view> wording_of(Outcome outcome) {
   if (outcome == Outcome::failed)
@@ -214,7 +234,10 @@ std::vector<Finding> conclude(const Evidence& evidence, double makespan_s) {
     add_holdups(evidence, makespan_s, findings);
     // With a holdup named, slots were idle for that reason.
     if (findings.empty()) add_too_few_tasks(evidence, makespan_s, findings);
+    // A straggler is the sharper account of a tail.
+    const std::size_t before = findings.size();
     add_straggler(evidence.straggler, makespan_s, findings);
+    if (findings.size() == before) add_long_tail(evidence, makespan_s, findings);
     add_retries(evidence, makespan_s, findings);
     add_cpu(evidence.cpu, makespan_s, findings);
   }

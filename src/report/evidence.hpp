@@ -57,6 +57,17 @@ struct Evidence {
     double cost_s = 0;
   };
 
+  /// The time since a task last waited or arrived, and the task that ended last.
+  struct Tail {
+    double seconds = 0;
+    double cost_s = 0;
+    double idle_slot_s = 0;
+    double slot_s = 0;
+    std::string job{};
+    TaskIndex task = 0;
+    double run_s = 0;
+  };
+
   /// Of a real run. It is crowded while tasks hold more slots than the machines have CPUs.
   struct Cpu {
     double used_s = 0;
@@ -78,6 +89,7 @@ struct Evidence {
   /// Whether the user set the number of slots, and not a scaler or the size of this machine.
   bool slots_were_chosen = true;
   Straggler straggler{};
+  Tail tail{};
   Cpu cpu{};
   /// What the driver had to say of its pools.
   std::vector<Finding> of_pools{};

@@ -52,6 +52,11 @@ Evidence& Findings::evidence() {
     if (cost_s >= evidence_.straggler.cost_s)
       evidence_.straggler = {plan_.workload().jobs[job].name, pace.slowest.task, run_s, usual_s, cost_s};
   }
+  if (last_) {
+    evidence_.tail.job = plan_.workload().jobs[last_->job].name;
+    evidence_.tail.task = last_->task;
+    evidence_.tail.run_s = to_seconds(last_->run);
+  }
   return evidence_;
 }
 

@@ -40,6 +40,7 @@ class Findings {
     const double task_s =
         to_seconds(run) * static_cast<double>(static_cast<std::int64_t>(ended.tasks.size()));
     evidence_.busy_slot_s += task_s * ended.slots;
+    last_ = {ended.job, ended.tasks.begin, run};
     if (ended.attempt != 0) evidence_.repeats += ended.tasks.size();
     if (ended.outcome != Outcome::succeeded) return note_waste(ended, task_s * ended.slots);
     if (paces_.empty()) return;
@@ -67,6 +68,11 @@ class Findings {
       Instant end{};
     } slowest;
   };
+  struct LastAttempt {
+    JobPosition job;
+    TaskIndex task;
+    Duration run;
+  };
   struct Failures {
     TaskCount tasks = 0;
     JobPosition first_job = 0;
@@ -85,6 +91,7 @@ class Findings {
   IdleSampler sampler_;
   /// By job. Empty if none has enough tasks to have stragglers.
   std::vector<Pace> paces_;
+  std::optional<LastAttempt> last_;
   std::map<Outcome, WasteByJob> waste_;
   std::map<Outcome, Failures> failures_;
 };

@@ -92,6 +92,7 @@ void IdleSampler::sample(Instant until) {
   const Room all = room_for({});
   evidence_.peak_slots = std::max(evidence_.peak_slots, all.held + all.free);
   if (all.has_grown) evidence_.slots_were_chosen = false;
+  follow_tail(all, seconds);
 
   // A dependency explains nothing while other tasks wait for slots.
   std::optional<Verdict> verdict;
@@ -126,6 +127,19 @@ void IdleSampler::sample(Instant until) {
   idling.resource = std::move(verdict->resource);
   idling.limit = verdict->limit;
   idling.needed = verdict->needed;
+}
+
+void IdleSampler::follow_tail(const Room& all, double seconds) {
+  const Progress tasks = plan_.scheduler().progress();
+  Evidence::Tail& tail = evidence_.tail;
+  if (std::exchange(tasks_seen_, tasks.total) != tasks.total || tasks.waiting != 0) tail = {};
+  if (tasks.waiting != 0 || all.held == 0) return;
+  const auto idle = static_cast<double>(all.free);
+  const auto slots = static_cast<double>(all.free + all.held);
+  tail.seconds += seconds;
+  tail.cost_s += seconds * idle / slots;
+  tail.idle_slot_s += seconds * idle;
+  tail.slot_s += seconds * slots;
 }
 
 bool IdleSampler::waits(JobPosition job) const {

@@ -45,6 +45,7 @@ class IdleSampler {
   };
 
   void sample(Instant until);
+  void follow_tail(const Room& all, double seconds);
   void pick_waiting_jobs();
   [[nodiscard]] bool waits(JobPosition job) const;
   /// In the pools that could take the request.
@@ -62,6 +63,7 @@ class IdleSampler {
   std::vector<JobPosition> unstarted_;
   std::size_t oldest_ = 0;
   std::size_t samples_ = 0;
+  TaskCount tasks_seen_ = 0;
   std::vector<JobPosition> picked_;
   std::vector<Slack> slack_;
 };

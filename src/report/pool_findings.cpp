@@ -11,6 +11,8 @@ namespace {
 
 // Some booting is the price of any pool that scales, and some waiting that of any shared core.
 constexpr double least_share_lost_to_booting = 0.2;
+constexpr double least_share_lost_to_a_formula = 0.2;
+constexpr double least_share_lost_to_preemption = 0.1;
 constexpr double least_share_lost_to_cpu = 0.1;
 
 std::string readable_instant(Instant time) { return readable_seconds(to_seconds(time.time_since_epoch())); }
@@ -32,7 +34,9 @@ class PoolFindings::Wording {
   void add_all() const {
     for (const Market market : markets) add_core_limit(market);
     add_boot_bound();
+    add_preempted_nodes();
     add_unusable_nodes();
+    add_formula_bound();
     add_formula_error();
     add_tasks_evicted();
     add_cpu_bound();
@@ -94,16 +98,26 @@ class PoolFindings::Wording {
          cost_s});
   }
 
-  void add_boot_bound() const {
+  /// The time in which tasks waited while some nodes were not there.
+  struct Absence {
     double waited_s = 0;
     double cost_s = 0;
     std::uint32_t most = 0;
+  };
+
+  [[nodiscard]] Absence absence_of(std::uint32_t Trouble::*nodes) const {
+    Absence absence;
     for_each_trouble([&](const Trouble& trouble, double seconds) {
-      if (trouble.booting == 0) return;
-      waited_s += seconds;
-      cost_s += seconds * trouble.booting / trouble.held;
-      most = std::max(most, trouble.booting);
+      if (trouble.*nodes == 0) return;
+      absence.waited_s += seconds;
+      absence.cost_s += seconds * (trouble.*nodes) / trouble.held;
+      absence.most = std::max(absence.most, trouble.*nodes);
     });
+    return absence;
+  }
+
+  void add_boot_bound() const {
+    const auto [waited_s, cost_s, most] = absence_of(&Trouble::booting);
     if (cost_s <= least_share_lost_to_booting * makespan_s_) return;
     const std::string_view remedy = has_built_in_scaler(spec_)
                                         ? "keep nodes ready with autoscale's 'min' or 'idle'"
@@ -117,6 +131,41 @@ class PoolFindings::Wording {
                          ? fmt::format("Shorten 'boot' ({}), or ", readable_seconds(to_seconds(spec_.boot)))
                          : "If you can, ",
                      remedy),
+         cost_s});
+  }
+
+  void add_preempted_nodes() const {
+    const Absence away = absence_of(&Trouble::preempted);
+    if (away.cost_s <= least_share_lost_to_preemption * makespan_s_) return;
+    out_.push_back(
+        {"preempted_nodes",
+         fmt::format("For {} ({}), tasks waited while up to {} of pool {} had been preempted. Use more "
+                     "dedicated nodes, or a second pool that can take the tasks.",
+                     share_of_run(away.waited_s), readable_seconds(away.waited_s), counted(away.most, "node"),
+                     name_),
+         away.cost_s});
+  }
+
+  void add_formula_bound() const {
+    double waited_s = 0;
+    double node_s = 0;
+    for (const auto& [nodes, seconds] : pool_.backlog_s) {
+      if (nodes == pool_.peak_nodes) continue;
+      waited_s += seconds;
+      node_s += seconds * nodes;
+    }
+    if (stuck_ || waited_s == 0) return;
+    const double cost_s = waited_s - node_s / pool_.peak_nodes;
+    if (cost_s <= least_share_lost_to_a_formula * makespan_s_) return;
+    out_.push_back(
+        {"formula_bound",
+         fmt::format(
+             "For {} ({}), tasks waited for slots while the formula of pool {} kept it at {:.0f} of its "
+             "peak of {} on average. Have the formula ask for nodes sooner, shorten its 'interval' ({}), "
+             "or start with more 'nodes'.",
+             share_of_run(waited_s), readable_seconds(waited_s), name_, node_s / waited_s,
+             counted(pool_.peak_nodes, "node"),
+             readable_seconds(to_seconds(evaluation_interval(*spec_.autoscale)))),
          cost_s});
   }
 
@@ -163,13 +212,13 @@ class PoolFindings::Wording {
     out_.push_back(
         {"formula_error",
          fmt::format(
-             "The formula of pool {} failed in {}, and the pool then kept its size{}. At {}: {}{}{}.", name_,
+             "The formula of pool {} failed in {}, and the pool then kept its size{}. At {}: {}{}{}{}", name_,
              always ? "every evaluation"
                     : fmt::format("{} of {}", readable_count(errors.failures),
                                   counted(errors.evaluations, "evaluation")),
              waited_s > 0 && !stuck_ ? " for " + readable_seconds(waited_s) + " while tasks waited" : "",
              readable_instant(errors.told_at), printable(errors.told->text()), advice.empty() ? "" : "; ",
-             printable(advice)),
+             printable(advice), advice.ends_with('?') ? "" : "."),
          std::min(waited_s, makespan_s_)});
   }
 
@@ -189,18 +238,19 @@ class PoolFindings::Wording {
     const CpuShortage& cpu = pool_.cpu;
     if (cpu.waited_slot_s <= least_share_lost_to_cpu * cpu.held_slot_s) return;
     const double share = cpu.waited_slot_s / cpu.held_slot_s;
+    const bool could_spread = spec_.fill == Workload::Pool::Fill::pack && pool_.peak_nodes > 1;
     out_.push_back(
         {"cpu_bound",
          fmt::format(
              "Tasks in pool {} took {:.1f} times as long as they would with all the CPU they want: a node "
              "has {} on {}{}. More slots won't help. Lower 'slots', or use more nodes or 'cores'; if the "
-             "tasks mostly "
-             "wait, say so with 'cpu'.",
+             "tasks mostly wait, say so with 'cpu'.{}",
              name_, 1 / std::max(1 - share, 1e-9), counted(spec_.slots_per_node(), "slot"),
              counted(spec_.cores, "core"),
              cpu.most_cores_wanted > 0
                  ? fmt::format(", and its tasks wanted up to {:.4g}", cpu.most_cores_wanted)
-                 : ""),
+                 : "",
+             could_spread ? " While other nodes are idle, 'fill: spread' puts their cores to use." : ""),
          share * makespan_s_});
   }
 
@@ -227,15 +277,30 @@ void PoolFindings::pool_changed(PoolId pool, const Census& census, Instant now) 
     trouble.obtained.at(kind) = counts.held();
     trouble.limit.at(kind) = counts.limit;
   }
-  if (census.tasks_wait)
-    trouble.booting = census.sum(&NodeCounts::pending) - census.sum(&NodeCounts::preempted);
+  if (census.tasks_wait) {
+    trouble.preempted = census.sum(&NodeCounts::preempted);
+    trouble.booting = census.sum(&NodeCounts::pending) - trouble.preempted;
+  }
   if (trouble != Trouble{}) trouble.held = census.held();
 
   Pool& watched = pools_[static_cast<std::size_t>(pool)];
+  watched.count_backlog(now);
   watched.census = census;
+  watched.peak_nodes = std::max(watched.peak_nodes, census.held());
   std::vector<Spell>& spells = watched.spells;
   if (!spells.empty() && spells.back().from == now) spells.pop_back();
   if (trouble != (spells.empty() ? Trouble{} : spells.back().trouble)) spells.push_back({now, trouble});
+}
+
+void PoolFindings::Pool::count_backlog(Instant now) {
+  const Instant from = std::exchange(backlog_counted_until, now);
+  if (has_backlog && !errors.last_failed && now > from) backlog_s[census.held()] += to_seconds(now - from);
+}
+
+void PoolFindings::backlog_changed(PoolId pool, bool tasks_lack_nodes, Instant now) {
+  Pool& watched = pools_[static_cast<std::size_t>(pool)];
+  watched.count_backlog(now);
+  watched.has_backlog = tasks_lack_nodes;
 }
 
 void PoolFindings::node_broke(PoolId pool, Instant now) {
@@ -246,6 +311,7 @@ void PoolFindings::node_broke(PoolId pool, Instant now) {
 void PoolFindings::formula_evaluated(PoolId pool, const FormulaDecision& decision, TaskCount waiting,
                                      Instant now) {
   const auto index = static_cast<std::size_t>(pool);
+  pools_[index].count_backlog(now);
   FormulaErrors& errors = pools_[index].errors;
   if (errors.evaluations != 0) {
     // The sizer leaves out evaluations that could only repeat the last.

@@ -1,8 +1,9 @@
 // Watches the pools of a run, real or simulated, and says what about them cost it time: core limits, booting,
-// broken nodes, formulas that fail or stop tasks, and tasks that compete for cores.
+// broken or preempted nodes, formulas that lag, fail or stop tasks, and tasks that compete for cores.
 #pragma once
 
 #include <drover/summary.hpp>
+#include <map>
 
 #include "autoscale/sizer.hpp"
 
@@ -26,6 +27,7 @@ class PoolFindings : public SizerObserver {
   void node_broke(PoolId pool, Instant now) override;
   void formula_evaluated(PoolId pool, const FormulaDecision& decision, TaskCount waiting,
                          Instant now) override;
+  void backlog_changed(PoolId pool, bool tasks_lack_nodes, Instant now) override;
   void nodes_evicted(PoolId pool, std::uint32_t nodes, Deallocation option, Instant now) override;
   /// The totals so far.
   void set_cpu_shortage(PoolId pool, const CpuShortage& shortage);
@@ -45,6 +47,7 @@ class PoolFindings : public SizerObserver {
     std::uint32_t unusable = 0;
     /// While tasks wait.
     std::uint32_t booting = 0;
+    std::uint32_t preempted = 0;
     /// 0 if nothing is amiss.
     std::uint32_t held = 0;
 
@@ -67,6 +70,7 @@ class PoolFindings : public SizerObserver {
   };
   struct Pool {
     Census census{};
+    std::uint32_t peak_nodes = 0;
     std::vector<Spell> spells{};
     std::uint64_t broken = 0;
     Instant first_broken{};
@@ -76,6 +80,13 @@ class PoolFindings : public SizerObserver {
     Instant last_evicted{};
     Deallocation evicted_by = Deallocation::requeue;
     CpuShortage cpu{};
+    /// The time in which tasks lacked nodes under a formula that worked, by the nodes that the pool had.
+    std::map<std::uint32_t, double> backlog_s{};
+    bool has_backlog = false;
+    Instant backlog_counted_until{};
+
+    /// Call it before anything that `backlog_s` depends on changes.
+    void count_backlog(Instant now);
   };
   class Wording;
 

@@ -75,6 +75,15 @@ struct Scenario::Source {
     return of_files;
   }
 
+  /// Whether a run would seem faster on more slots only because each comes with a core.
+  [[nodiscard]] bool adds_cores_to_a_busy_run(const SimulationOptions& options) const {
+    constexpr double least_cores_when_busy = 0.25;
+    return run && plain.options.slots && options.slots > plain.options.slots &&
+           std::ranges::any_of(run->jobs, [](const Workload::Job& job) {
+             return job.cpu.value_or(0) >= least_cores_when_busy;
+           });
+  }
+
   void check_applies(const Setting& setting) const {
     const auto [section, below] = detail::split_path(setting.key);
     const bool of_all_jobs = section == "copies" || section == "duration" || section == "all_jobs";
@@ -143,10 +152,16 @@ Trial Scenario::with(std::span<const Setting> settings) const {
       }
     });
   }
-  if (edits.empty() && !start_time) return trial;
+  const bool adds_cores = source_->adds_cores_to_a_busy_run(trial.options);
+  if (edits.empty() && !start_time && !adds_cores) return trial;
 
   Workload workload = blaming(edits, [&] { return source_->edited(edits, trial.options); });
   if (start_time) workload.start_time = start_time;
+  if (adds_cores && workload.pools.empty()) {
+    workload.notes.emplace_back(
+        "the run's tasks kept CPUs busy, and each slot here has a core of its own; for more slots on the "
+        "same machine, set pools.default.cores to its CPUs and change pools.default.slots");
+  }
   trial.workload = std::make_shared<const Workload>(std::move(workload));
   return trial;
 }

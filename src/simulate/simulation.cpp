@@ -5,6 +5,7 @@
 #include <drover/dispatcher.hpp>
 #include <drover/simulation.hpp>
 
+#include "autoscale/formula_typos.hpp"
 #include "autoscale/pool_rules.hpp"
 #include "formats/units.hpp"
 #include "report/findings.hpp"
@@ -120,6 +121,11 @@ class Simulation {
     summary.notes = workload_.notes;
     std::ranges::copy(steps_left_out(workload_), std::back_inserter(summary.notes));
     for (const std::string& cause : workload_.unsupported) summary.notes.push_back("left out: " + cause);
+    for (const Workload::Pool& pool : plan_.pools()) {
+      if (!has_formula(pool)) continue;
+      for (const std::string& typo : formula::likely_typos(pool.autoscale->formula))
+        summary.notes.push_back("the formula of pool " + in_quotes(pool.name) + ", " + typo);
+    }
     for (std::uint32_t pool = 0; cpu_ && pool < plan_.pools().size(); ++pool)
       fleet_.set_cpu_shortage(PoolId{pool}, cpu_->shortage(PoolId{pool}));
     summary.findings = fleet_.list(summary.makespan_s, tasks.waiting != 0);

@@ -90,6 +90,58 @@ TEST(Findings, AStragglerIsNamedOnlyIfSlotsWaitForIt) {
   EXPECT_THAT(findings_of("jobs: [" + slow + ", {tasks: 800, duration: 1h, priority: -1}]"), IsEmpty());
 }
 
+TEST(Findings, ALongTailOfSmallJobsIsNamedUnlessTheLongOnesGoFirst) {
+  const std::string jobs = "jobs: [{copies: 160, duration: 1m}, {name: slow, copies: 1, duration: 25m";
+  EXPECT_THAT(findings_of(jobs + ", priority: -1}]"),
+              ElementsAre(finding("long_tail", "last 56% of the run", "7 of 8 slots", "job 'slow", "25m")));
+  EXPECT_THAT(findings_of(jobs + ", priority: 1}]"), IsEmpty());
+}
+
+TEST(Findings, ALastRoundOfOneTaskIsALongTail) {
+  EXPECT_THAT(findings_of("jobs: [{tasks: 9, duration: 1h}]"),
+              ElementsAre(finding("long_tail", "task 8 of")));
+  EXPECT_THAT(findings_of("jobs: [{tasks: 12, duration: 1h}]"), IsEmpty());
+}
+
+TEST(Findings, WaitingForAFormulaIsNamedUnlessAQuotaHoldsTheTasks) {
+  const std::string pool = R"(
+pools: [{cores: 4, autoscale: {formula: '$TargetDedicatedNodes = min(10, $PendingTasks / 4)'}}]
+)";
+  EXPECT_THAT(findings_of(pool + "jobs: [{tasks: 40, duration: 1m}]"),
+              ElementsAre(finding("formula_bound", "94% of the run (15m)", "0 of its peak of 10 nodes",
+                                  "'interval' (15m)")));
+  EXPECT_THAT(findings_of(pool + "jobs: [{tasks: 40, duration: 5m, submit: 20m}]"),
+              ElementsAre(finding("formula_bound", "(10m)")));
+  EXPECT_THAT(findings_of(pool + "jobs: [{tasks: 400, duration: 1h}]"), IsEmpty());
+  EXPECT_THAT(
+      findings_of(pool + "quotas: [{name: q, slots: 1}]\njobs: [{tasks: 40, duration: 1h, quota: q}]"),
+      testing::Not(testing::Contains(finding("formula_bound"))));
+}
+
+TEST(Findings, WaitingForPreemptedNodesIsNamed) {
+  const std::string text = R"(
+pools: [{cores: 4, spot_nodes: 8}]
+jobs: [{tasks: 64, duration: 1h}]
+faults: [{at: 30m, nodes: 8, kind: preempted, for: )";
+  EXPECT_THAT(findings_of(text + "5h}]"),
+              ElementsAre(finding("preempted_nodes", "67% of the run (5h)", "8 nodes"), finding("retries")));
+  EXPECT_THAT(findings_of(text + "1m}]"), ElementsAre(finding("retries")));
+}
+
+TEST(Findings, TasksPackedOnFewCoresAreToldToSpread) {
+  const std::string text = "jobs: [{tasks: 16, duration: 1m}]\npools: [{cores: 4, slots: 16, nodes: ";
+  const auto advice = testing::Contains(finding("cpu_bound", "'fill: spread'"));
+  EXPECT_THAT(findings_of(text + "4}]"), advice);
+  EXPECT_THAT(findings_of(text + "1}]"), testing::Not(advice));
+}
+
+TEST(Findings, AMisspeltTargetIsNoted) {
+  const Summary summary = simulate(
+      workload_of("{pools: [{autoscale: {formula: '$TargetDedicatedNode = 4'}}], jobs: [{duration: 1m}]}"),
+      {});
+  EXPECT_THAT(summary.notes, ElementsAre(testing::EndsWith("did you mean $TargetDedicatedNodes?")));
+}
+
 TEST(Findings, RetriesAreCountedButFailuresWithoutThemAreNot) {
   const std::string faults = ", faults: [{job: j, rate: 1, kind: fail}]}";
   EXPECT_THAT(findings_of("{jobs: [{name: j, tasks: 16, duration: 1m, retries: 3}]" + faults),

@@ -46,6 +46,21 @@ class Replay : public Sandbox {
   static std::string ending(const AttemptRow& row) { return row.outcome + " " + row.exit_code; }
 };
 
+TEST_F(Replay, MustComeFirst) {
+  write("w.yaml", "jobs: [{duration: 1m}]");
+  EXPECT_THAT(sh("mkdir run; drover simulate w.yaml run").error,
+              testing::HasSubstr("only the first argument"));
+}
+
+TEST_F(Replay, SaysThatMoreSlotsComeWithMoreCores) {
+  // A job that never ran keeps the `cpu` of its file, which no load on this machine can change.
+  write("w.yaml", "jobs: [{name: a, command: 'false'}, {after: a, cpu: 1, command: 'true'}]");
+  ASSERT_EQ(sh("drover run -j 2 --dir run w.yaml").status, 1);
+  const auto note = testing::HasSubstr("a core of its own");
+  EXPECT_THAT(sh("drover simulate run --vary slots=2,8").output, note);
+  EXPECT_THAT(sh("drover simulate run --vary slots=1,2").output, testing::Not(note));
+}
+
 TEST_F(Replay, StartsTheSameTasksUnderTheSameLimits) {
   const std::string file = R"(
 pools: [{name: p, nodes: 2, cores: 1, slots: 6}]

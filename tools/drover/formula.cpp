@@ -10,6 +10,7 @@
 
 #include "autoscale/formula_names.hpp"
 #include "autoscale/formula_samples.hpp"
+#include "autoscale/formula_typos.hpp"
 #include "flags.hpp"
 #include "formats/units.hpp"
 #include "report/wording.hpp"
@@ -156,11 +157,29 @@ std::string result_json(UtcTime now, const FormulaResult& result) {
                      detail::json_string(result.results), error);
 }
 
+/// In a pool each of these counts follows from the other two, so a user who gave some may expect the rest.
+void tell_of_missing_task_counts(const Formula& formula, const FormulaInputs& inputs) {
+  constexpr std::array counts{Metric::active_tasks, Metric::running_tasks, Metric::pending_tasks};
+  const auto is_given = [&](Metric metric) { return inputs.history(metric).size() != 0; };
+  if (std::ranges::none_of(counts, is_given)) return;
+  for (const Metric metric : counts) {
+    if (is_given(metric) || std::ranges::count(formula.metrics(), metric) == 0) continue;
+    fmt::print(stderr,
+               "drover: {} has no samples, and is not worked out from other counts; give it with --samples "
+               "or --set\n",
+               to_string(metric));
+  }
+}
+
 ExitStatus evaluate_formula_file(const FormulaFlags& given) try {
-  const Formula formula(read_formula_text(given.file));
+  const std::string text = read_formula_text(given.file);
+  const Formula formula(text);
   const FormulaInputs inputs = inputs_of(given);
   const FormulaResult result = formula.evaluate(inputs);
   print((given.json ? result_json(inputs.now, result) : result.results) + '\n');
+  for (const std::string& typo : language::likely_typos(text))
+    fmt::print(stderr, "drover: {}: {}\n", detail::printable(given.file), typo);
+  tell_of_missing_task_counts(formula, inputs);
   if (!result.error) return ExitStatus::success;
   fmt::print(stderr, "drover: {}\n", error_line(given.file, *result.error));
   return ExitStatus::failure;

@@ -32,6 +32,19 @@ class FormulaCommand(unittest.TestCase):
         self.assertEqual(done.stdout, SERVICE + ";a=1\n")
         self.assertIn("Line 2, Col 5: Undefined symbol: aa; did you mean a?", done.stderr)
 
+    def test_a_misspelt_service_variable_is_pointed_out(self):
+        for name, meant in [("TargetDedicatedNodes", "$TargetDedicatedNodes"), ("$targetdedicatednodes", "$TargetDedicatedNodes"),
+                            ("$NodeDealocationOption", "$NodeDeallocationOption")]:
+            self.assertIn(f"Line 1, Col 1: {name} is a new variable, and has no effect; did you mean {meant}?",
+                          self.drover("-", name + " = 1").stderr)
+        for text in ["targetDedicatedNodes = 1; $TargetLowPriorityNodes = targetDedicatedNodes",
+                     "$TargetDedicatedNode = 1; $TargetDedicated = 1", "nodes = 1"]:
+            self.assertEqual(self.drover("-", text).stderr, "")
+
+    def test_a_task_count_that_was_left_out_is_pointed_out(self):
+        self.assertIn("$PendingTasks has no samples", self.drover("- --set ActiveTasks=4", "$PendingTasks").stderr)
+        self.assertEqual(self.drover("- --set PendingTasks=4", "$PendingTasks").stderr, "")
+
     def test_bad_input_gives_status_2_and_the_cause(self):
         for line, text, cause in [
             ("-", "a = ", "AutoScalingFormulaSyntaxError: Line 1, Col 4"),
