@@ -1,2 +1,4 @@
-add_test(NAME command_test COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/command_test.py)
-set_tests_properties(command_test PROPERTIES ENVIRONMENT DROVER=$<TARGET_FILE:drover_command> TIMEOUT 300)
+foreach(name command_test completion_test)
+  add_test(NAME ${name} COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/${name}.py)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT DROVER=$<TARGET_FILE:drover_command> TIMEOUT 300)
+endforeach()

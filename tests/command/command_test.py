@@ -25,20 +25,6 @@ class Command(unittest.TestCase):
         self.assertEqual([row["job"] for row in rows], ["'=a,b"] * 4)
         self.assertEqual(max(float(row["end_s"]) for row in rows), summary["makespan_s"])
 
-    def test_bash_completes_subcommands_options_and_choices(self):
-        script = Path(__file__).parents[2] / "share/completion/drover.bash"
-
-        def offers(*words):
-            line = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _drover "$1" "${@: -1}"; echo "${COMPREPLY[@]}"'
-            return subprocess.check_output(["bash", "-c", line, script, os.environ["DROVER"], *words], text=True).split()
-
-        self.assertEqual(offers("ru"), ["run", "runs"])
-        self.assertNotIn("agent", offers(""))
-        self.assertEqual(offers("simulate", "--pol"), ["--policy"])
-        self.assertEqual(offers("simulate", "--policy", "f"), ["fair", "fcfs"])
-        self.assertEqual(offers("simulate", "w"), [])
-        self.assertEqual(offers("run", "--", "ls", "--"), [])
-
     def test_the_help_of_every_subcommand_has_an_example_with_its_own_options(self):
         for row in self.drover("--help").stdout.split("Subcommands:")[1].strip().splitlines():
             name = row.split()[0]

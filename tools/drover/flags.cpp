@@ -18,29 +18,45 @@ Action print_and_succeed(std::string text) {
   };
 }
 
-// What may follow `before`, for a shell: subcommands, the words of a choice, or options.
-std::vector<std::string> offers(CLI::App& app, std::span<const std::string> before,
-                                const std::string& typed) {
+using Offers = std::optional<std::vector<std::string>>;
+
+// The words of a choice, each after `prefix`. Other values are named in capitals, as in N|MIN-MAX.
+Offers values_of(const CLI::Option* option, const std::string& prefix) {
+  const std::string name = option != nullptr ? option->get_type_name() : "";
+  if (name.find('|') == std::string::npos || name != CLI::detail::to_lower(name)) return std::nullopt;
+  std::vector<std::string> words = CLI::detail::split(name, '|');
+  for (std::string& word : words) word.insert(0, prefix);
+  return words;
+}
+
+// What may follow `before`: subcommands, the words of a choice, or options. None where a file may.
+Offers offers(CLI::App& app, std::span<const std::string> before, const std::string& typed) {
+  if (std::ranges::count(before, "--") != 0) return std::nullopt;
   std::vector<std::string> words;
-  if (std::ranges::count(before, "--") != 0) return words;
   CLI::App* parser = &app;
   for (CLI::App* const subcommand : app.get_subcommands({})) {
     if (before.empty() && !subcommand->get_group().empty()) words.push_back(subcommand->get_name());
     if (!before.empty() && before.front() == subcommand->get_name()) parser = subcommand;
   }
-  const CLI::Option* const option = before.empty() ? nullptr : parser->get_option_no_throw(before.back());
-  if (option != nullptr && option->get_type_name().find('|') != std::string::npos)
-    return CLI::detail::split(option->get_type_name(), '|');
-  if (!typed.starts_with('-')) return words;
+  if (!before.empty() && before.back().starts_with('-')) {
+    const CLI::Option* const option = parser->get_option_no_throw(before.back());
+    if (option != nullptr && option->get_items_expected_min() > 0) return values_of(option, "");
+  }
+  if (!typed.starts_with('-')) return before.empty() ? Offers(words) : std::nullopt;
+  if (const std::size_t equals = typed.find('='); equals != std::string::npos)
+    return values_of(parser->get_option_no_throw(typed.substr(0, equals)), typed.substr(0, equals + 1));
   for (const CLI::Option* const each : parser->get_options()) {
     for (const std::string& name : each->get_lnames()) words.push_back("--" + name);
   }
   return words;
 }
 
+// Prints the words that fit, or fails to tell the shell that it should complete a file's name.
 Action complete(CLI::App& app, std::span<const std::string> words) {
+  const Offers offered = offers(app, words.first(words.size() - 1), words.back());
+  if (!offered) return [] { return ExitStatus::failure; };
   std::string lines;
-  for (const std::string& word : offers(app, words.first(words.size() - 1), words.back())) {
+  for (const std::string& word : *offered) {
     if (word.starts_with(words.back())) lines.append(word).append("\n");
   }
   return print_and_succeed(lines);
