@@ -2,6 +2,7 @@
 #include "process/slurm.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -77,11 +78,35 @@ PassedOption read_option(const std::string& text, const Workload& workload) {
   return option;
 }
 
+/// Runs one of Slurm's commands without the user's defaults for it, which change what it lists or cancels.
+std::optional<std::string> ask_slurm(const Argv& command) {
+  Argv words{"env"};
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (text.starts_with("SQUEUE_") || text.starts_with("SCANCEL_") || text.starts_with("SINFO_"))
+      words.insert(words.end(), {"-u", std::string(text.substr(0, text.find('=')))});
+  }
+  words.insert(words.end(), command.begin(), command.end());
+  return output_of(words);
+}
+
+/// The ids of this user's jobs, or with "--steps" of the steps, that have exactly this name.
+std::optional<Argv> ids_named(const std::string& name, const std::string& option) {
+  const auto listing = ask_slurm({"squeue", "--me", "--all", "--noheader", "--format=%i %j", option});
+  if (!listing) return std::nullopt;
+  Argv ids;
+  std::istringstream lines(*listing);
+  for (std::string id, rest; lines >> id && std::getline(lines, rest);) {
+    if (rest == ' ' + name) ids.push_back(id);
+  }
+  return ids;
+}
+
 /// Of any machine in the partitions, or with none in the default one. 0 if Slurm does not say.
 std::uint32_t fewest_cpus_in(std::string_view partitions) {
   Argv command{"sinfo", "--noheader", "--exact", "--format=%P %c"};
   if (!partitions.empty()) command.push_back(fmt::format("--partition={}", partitions));
-  std::istringstream listing(output_of(command).value_or(""));
+  std::istringstream listing(ask_slurm(command).value_or(""));
   std::uint32_t fewest = 0;
   for (std::string name, cpus; listing >> name >> cpus;) {
     if (partitions.empty() && !name.ends_with('*')) continue;
@@ -223,7 +248,7 @@ void apply_slurm_grant(protocol::Machine& machine) {
   machine.gpus = static_cast<std::uint32_t>(number("SLURM_GPUS_ON_NODE"));
 
   // A time, and then such as "cpu=8,mem=16G,node=2".
-  std::istringstream job(output_of({"squeue", "--noheader", "--Format=TimeLeft:30,tres-alloc:500",
+  std::istringstream job(ask_slurm({"squeue", "--noheader", "--Format=TimeLeft:30,tres-alloc:500",
                                     "--jobs=" + machine.slurm_job})
                              .value_or(""));
   std::string time_left;
@@ -253,19 +278,16 @@ Duration parse_slurm_time(std::string_view text) {
 }
 
 std::optional<Argv> find_in_slurm(const std::string& name) {
-  const auto jobs = output_of({"squeue", "--me", "--noheader", "--format=%i", "--name=" + name});
-  const auto steps = output_of({"squeue", "--me", "--noheader", "--format=%i", "--name=" + name, "--steps"});
-  if (!jobs || !steps) return std::nullopt;
+  auto jobs = ids_named(name, "--name=" + name);
   // The steps of the run's own jobs go with those.
-  std::istringstream listing(jobs->empty() ? *steps : *jobs);
-  Argv ids;
-  for (std::string id; listing >> id;) ids.push_back(id);
-  return ids;
+  if (!jobs || !jobs->empty()) return jobs;
+  // With --steps, squeue passes over --name.
+  return ids_named(name, "--steps");
 }
 
 void cancel_in_slurm(Argv ids) {
   ids.insert(ids.begin(), "scancel");
-  static_cast<void>(output_of(ids));
+  static_cast<void>(ask_slurm(ids));
 }
 
 }  // namespace drover::detail

@@ -64,6 +64,21 @@ jobs:
     EXPECT_GE(attempts_that("lost"), 1);
     EXPECT_EQ(attempts_that("failed"), 0);
   }
+  /// `setting` is shell that goes before both commands.
+  void expect_resume_past_a_hung_agent(const std::string& setting) {
+    Background driver =
+        start(setting + "exec " + run(std::string("--lost-after 1h --tasks 1 --shell -- '") + hold + "'"));
+    ASSERT_TRUE(reaches_lines("started", 1));
+    ::kill(agent_of(0), SIGSTOP);
+    driver.signal(SIGKILL);
+    driver.wait();
+    // If these were heeded, the agent would be neither listed nor cancelled.
+    Background resumed = start(setting + "SQUEUE_STATES=PD SCANCEL_STATE=PENDING drover resume run");
+    ASSERT_TRUE(reaches_lines("started", 2));
+    write("go", "");
+    EXPECT_EQ(resumed.wait().status, 0);
+    EXPECT_FALSE(exists("overlap"));
+  }
   [[nodiscard]] std::string job_of_first_held_task() const {
     const std::string line = lines_of(read("started")).front();
     return line.substr(line.rfind(' ') + 1);
@@ -116,18 +131,23 @@ TEST_F(Slurm, AKilledDriverLeavesNoJobRunningOrQueued) {
   driver.signal(SIGKILL);
 }
 
-TEST_F(Slurm, ResumeCancelsTheJobOfAnAgentThatHangs) {
-  Background driver =
-      start("exec " + run(std::string("--lost-after 1h --tasks 1 --shell -- '") + hold + "'"));
-  ASSERT_TRUE(reaches_lines("started", 1));
-  ::kill(agent_of(0), SIGSTOP);
-  driver.signal(SIGKILL);
-  driver.wait();
-  Background resumed = start("drover resume run");
-  EXPECT_TRUE(reaches_lines("started", 2));
-  write("go", "");
-  EXPECT_EQ(resumed.wait().status, 0);
-  EXPECT_FALSE(exists("overlap"));
+TEST_F(Slurm, ResumeCancelsTheJobOfAnAgentThatHangsAndNoOtherWork) {
+  Background job = start("srun -J 'not drover' sh -c 'touch job; await end'");
+  ASSERT_TRUE(appears("job"));
+  expect_resume_past_a_hung_agent("");
+  write("end", "");
+  EXPECT_EQ(job.wait().status, 0);
+}
+
+TEST_F(Slurm, ResumeCancelsTheStepOfAnAgentThatHangsAndNoOtherWork) {
+  Background job = start("srun sh -c 'touch job; await end'");
+  Background step = start(in_allocation(
+      "-N1", "sh -c 'export -p | grep SLURM_ >inside; srun --overlap sh -c \"touch step; await end\"'"));
+  ASSERT_TRUE(appears("job") && appears("step"));
+  expect_resume_past_a_hung_agent(". ./inside; ");
+  write("end", "");
+  EXPECT_EQ(job.wait().status, 0);
+  EXPECT_EQ(step.wait().status, 0);
 }
 
 TEST_F(Slurm, APoolGrowsFromNothingAndBackUnderAFormula) {
