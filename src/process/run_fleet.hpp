@@ -69,6 +69,7 @@ class RunFleet {
   [[nodiscard]] std::string describe(NodeId first, std::span<const NodeAllocation> shares,
                                      protocol::Start& start) const;
   void attempt_ended(std::span<const NodeId> nodes, Outcome outcome, Duration took, Instant now);
+  void set_aside(NodeId node, bool aside) { sizer_.set_aside(node, aside); }
 
  protected:
   explicit RunFleet(FleetContext context);

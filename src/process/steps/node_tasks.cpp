@@ -1,4 +1,4 @@
-// Turns node tasks into errands, and their verdicts into open gates, drained nodes and notices.
+// Turns node tasks into errands, and their verdicts into open gates, barred nodes and notices.
 #include "process/steps/node_tasks.hpp"
 
 #include <fmt/format.h>
@@ -122,6 +122,18 @@ void NodeTasks::node_left(NodeId node) {
   errands_.lose(node);
   started_.erase(node);
   for (const std::size_t group : active_groups_) groups_[group].nodes.erase(node);
+  if (bars_.erase(node) != 0) host_.set_aside(node, false);
+}
+
+void NodeTasks::bar(NodeId node, Setting& setting) {
+  setting.bars = true;
+  if (++bars_[node] == 1) host_.set_aside(node, true);
+}
+
+void NodeTasks::lift_bar(NodeId node) {
+  if (--bars_.at(node) != 0) return;
+  bars_.erase(node);
+  host_.set_aside(node, false);
 }
 
 std::vector<std::string> NodeTasks::start(NodeId node) {
@@ -134,7 +146,7 @@ std::vector<std::string> NodeTasks::start(NodeId node) {
       if (is_own_failure(verdict)) {
         verdict = go_elsewhere(account_of("the start task", facts(node).name, verdict));
         host_.notify(verdict.note + (setting.gate.empty() ? "" : ", so that node takes no tasks"));
-        if (!setting.gate.empty()) scheduler_.drain_node(node);
+        if (!setting.gate.empty()) bar(node, setting);
       }
       if (!setting.gate.empty()) post_file(setting.gate, encode_verdict(verdict));
       if (verdict.outcome == Outcome::succeeded) setting.gate.clear();
@@ -164,7 +176,7 @@ void NodeTasks::prepare(std::size_t group, NodeId node, Setting& setting) {
   if (task.wait) setting.gate = new_gate();
   setting.errand = run(task, {.job_id = spec.name, .task_id = std::string(azure_preparation_id)}, node,
                        start(node), [this, group, node, &setting](StepVerdict verdict) {
-                         if (is_own_failure(verdict)) take_failed_preparation(group, node, verdict);
+                         if (is_own_failure(verdict)) take_failed_preparation(group, node, setting, verdict);
                          if (!setting.gate.empty()) post_file(setting.gate, encode_verdict(verdict));
                          if (verdict.outcome == Outcome::succeeded) setting.gate.clear();
                        });
@@ -172,17 +184,15 @@ void NodeTasks::prepare(std::size_t group, NodeId node, Setting& setting) {
 
 /// The node sits out while the group runs. A pool's last node stays, so that other jobs can go on, and then
 /// the group's tasks fail there.
-void NodeTasks::take_failed_preparation(std::size_t group, NodeId node, StepVerdict& verdict) {
+void NodeTasks::take_failed_preparation(std::size_t group, NodeId node, Setting& setting,
+                                        StepVerdict& verdict) {
   const Workload::Group& spec = workload_.groups[group];
   const NodeStatus status = scheduler_.status(node);
   std::string note = account_of("the preparation task of " + in_quotes(spec.name), status.name, verdict);
   host_.notify(note);
   if (!spec.preparation.value().wait) return;
-  if (status.state != NodeState::up) {
-    verdict = go_elsewhere(std::move(note));
-  } else if (scheduler_.status(status.pool).nodes > 1) {
-    scheduler_.drain_node(node);
-    groups_[group].barred.push_back(node);
+  if (scheduler_.status(status.pool).nodes > (status.state == NodeState::up ? 1U : 0U)) {
+    bar(node, setting);
     verdict = go_elsewhere(std::move(note));
   } else {
     verdict = {.outcome = Outcome::failed, .exited = false, .note = std::move(note), .may_retry = false};
@@ -213,10 +223,8 @@ bool NodeTasks::has_ended(GroupState& group) const {
 
 void NodeTasks::release(std::size_t group) {
   const Workload::Group& spec = workload_.groups[group];
-  for (const NodeId node : std::exchange(groups_[group].barred, {})) {
-    if (scheduler_.status(node).state == NodeState::draining) scheduler_.restore_node(node);
-  }
   for (const auto& [node, setting] : std::exchange(groups_[group].nodes, {})) {
+    if (setting.bars) lift_bar(node);
     // What a finished preparation has left running is there for the release to shut down in order.
     if (!spec.release || errands_.awaits_verdict(setting.errand)) errands_.stop(setting.errand);
     if (!spec.release) continue;
@@ -236,7 +244,8 @@ void NodeTasks::release(std::size_t group) {
   }
 }
 
-void NodeTasks::advance() {
+bool NodeTasks::advance() {
+  const std::size_t barred = bars_.size();
   std::erase_if(newcomers_, [&](NodeId node) {
     const bool has_agent = host_.channel_of(node) != nullptr;
     if (has_agent) welcome(node);
@@ -258,6 +267,7 @@ void NodeTasks::advance() {
     return is_over;
   });
   errands_.send_due();
+  return bars_.size() < barred;
 }
 
 bool NodeTasks::wind_down() {

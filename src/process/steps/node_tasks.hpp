@@ -16,6 +16,8 @@ struct StagingHost {
   /// What other nodes reach a node by.
   std::function<std::string(NodeId)> host_of;
   std::function<void(const std::string&)> notify;
+  /// Keeps tasks off a node, or lets them on again.
+  std::function<void(NodeId, bool)> set_aside;
 };
 
 class NodeTasks {
@@ -44,8 +46,9 @@ class NodeTasks {
   /// Runs one node's coordination command for as long as `placement` lasts. Returns the verdict to await.
   [[nodiscard]] std::string coordinate(NodeId node, const Placement& placement, Stage stage);
 
-  /// Releases what ended groups and tasks have held, and sends what is due.
-  void advance();
+  /// Releases what ended groups and tasks have held, and sends what is due. Returns whether a node may
+  /// take tasks again.
+  bool advance();
   /// Once no task will start or end any more: releases every group, and then ends all that is left running.
   /// Returns whether nothing is left.
   [[nodiscard]] bool wind_down();
@@ -57,12 +60,12 @@ class NodeTasks {
     Errands::Id errand = Errands::Id::none;
     /// Empty if tasks need not wait for it, or no longer.
     std::string gate{};
+    /// Whether it has failed, and keeps tasks off its node.
+    bool bars = false;
   };
   struct GroupState {
     std::vector<JobPosition> unended_jobs{};
     std::map<NodeId, Setting> nodes{};
-    /// Drained, because the preparation failed there.
-    std::vector<NodeId> barred{};
   };
 
   void welcome(NodeId node);
@@ -72,7 +75,9 @@ class NodeTasks {
                                 std::vector<std::string> gates, Errands::OnVerdict on_verdict);
   [[nodiscard]] std::vector<std::string> start(NodeId node);
   void prepare(std::size_t group, NodeId node, Setting& setting);
-  void take_failed_preparation(std::size_t group, NodeId node, StepVerdict& verdict);
+  void take_failed_preparation(std::size_t group, NodeId node, Setting& setting, StepVerdict& verdict);
+  void bar(NodeId node, Setting& setting);
+  void lift_bar(NodeId node);
   [[nodiscard]] bool has_ended(GroupState& group) const;
   void release(std::size_t group);
   /// It is there from a group's first task on a node until its release, so that a resumed run knows.
@@ -93,6 +98,8 @@ class NodeTasks {
   // Those that have joined, and have had no agent since.
   std::set<NodeId> newcomers_;
   std::map<NodeId, Setting> started_;
+  // How many settings bar each node that is set aside.
+  std::map<NodeId, std::size_t> bars_;
   std::vector<Errands::Id> releases_;
   std::vector<std::pair<PlacementId, Errands::Id>> coordinations_;
   std::uint64_t gates_ = 0;

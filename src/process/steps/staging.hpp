@@ -21,8 +21,8 @@ class Staging {
 
   /// Call it before and after tasks are placed. Returns whether the Scheduler may now place more.
   bool review() {
-    node_tasks_.advance();
-    return barriers_.review();
+    const bool has_freed_a_node = node_tasks_.advance();
+    return barriers_.review() || has_freed_a_node;
   }
 
   [[nodiscard]] Barriers& barriers() { return barriers_; }

@@ -1,4 +1,5 @@
 // Start, preparation and release tasks, coordination commands, and Azure's variables and folders.
+#include <algorithm>
 #include <csignal>
 
 #include "process/sandbox.hpp"
@@ -13,6 +14,10 @@ class NodeTasks : public Sandbox {
     return sh("timeout 60 drover run --dir run -k w.yaml");
   }
   [[nodiscard]] std::vector<std::string> log(const std::string& name) const { return lines_of(read(name)); }
+  [[nodiscard]] std::ptrdiff_t attempts_sent_elsewhere() const {
+    return std::ranges::count_if(outcomes(),
+                                 [](const std::string& line) { return line.ends_with("preempted"); });
+  }
 };
 
 TEST_F(NodeTasks, EachRunsOnceOnANodeForAllJobsOfAGroup) {
@@ -90,6 +95,40 @@ jobs:
   EXPECT_THAT(result.error, HasSubstr("the preparation task of 'none' failed on p-1 with exit code 7"));
   EXPECT_EQ(record().status().tasks.failed, 1);
   EXPECT_THAT(log("released"), UnorderedElementsAre("p-0", "p-1"));
+}
+
+TEST_F(NodeTasks, ANodeSitsOutUntilEveryGroupWhosePreparationFailedThereHasEnded) {
+  const Finished result = run(R"(
+pools: [{name: p, nodes: 2, cores: 2, fill: pack}]
+groups:
+- {name: g, preparation: "test $DROVER_NODE = p-1"}
+- {name: h, preparation: "test $DROVER_NODE = p-1"}
+jobs:
+- {name: a, group: g, command: "true"}
+- {name: b, group: h, command: "true"}
+- {name: c, group: h, after: [a, b], tasks: 4, command: "true"}
+- {name: both, after: [c], nodes: 2, command: "true"}
+)");
+  EXPECT_EQ(result.status, 0) << result.error;
+  EXPECT_EQ(attempts_sent_elsewhere(), 2);
+}
+
+TEST_F(NodeTasks, ScalingPutsNoNodeBackToWorkWhoseStartTaskFailed) {
+  // The formula drains the idle node, and then wants it back while tasks wait.
+  const Finished result = run(R"(
+pools:
+- name: p
+  nodes: 2
+  start: test $DROVER_NODE = p-1 || { echo >>failures; false; }
+  autoscale:
+    interval: 1s
+    formula: |
+      $TargetDedicatedNodes = $TargetDedicatedNodes == 2 ? 1 : 2;
+      $NodeDeallocationOption = retaineddata;
+jobs: [{tasks: 3, command: "[ {index} != 1 ] || sleep 3.5"}]
+)");
+  EXPECT_EQ(result.status, 0) << result.error;
+  EXPECT_EQ(attempts_sent_elsewhere(), std::ssize(log("failures")));
 }
 
 TEST_F(NodeTasks, AReleaseFollowsACancelButWaitsForTheResumeAfterAnInterrupt) {
