@@ -215,6 +215,8 @@ class SlotKeeper {
   void read_messages() {
     if (!channel_->receive()) return abandon();
     while (const protocol::Frame frame = channel_->next_frame()) {
+      // A lease that came in the same turn would start a task that no permit binds.
+      if (phase_ == Phase::abandoned) return;
       switch (frame.kind) {
         case protocol::Kind::start:
           if (task_ || !queue_.empty()) frame.refuse();

@@ -24,6 +24,7 @@ drover_add_test(process_tests LIBRARIES test_sandbox test_support SOURCES
   process_tree_test.cpp
   protocol_test.cpp
   run_test.cpp
+  slot_keeper_test.cpp
 )
 drover_add_test(steps_tests LIBRARIES test_sandbox SOURCES
   steps/google_run_test.cpp
