@@ -21,6 +21,7 @@ class LocalNodes final : public RunFleet {
 
  private:
   void carry_out(const NodeOrder& order, Instant now) override;
+  [[nodiscard]] bool reuses_nodes() const override { return true; }
   void lay_out(NodeId node, Market market, Instant now);
 
   std::optional<AgentId> agent_;

@@ -269,7 +269,7 @@ Instant RemoteNodes::next_deadline() const {
 }
 
 bool RemoteNodes::can_get_no_more() const {
-  if (!queued_.empty() || leaving_ != 0) return false;
+  if (!queued_.empty() || leaving_ != 0 || sees_nodes_off()) return false;
   bool any_waits = false;
   for (std::uint32_t pool = 0; pool < waiting_.size(); ++pool) {
     const std::optional<Workload::Autoscale>& autoscale = pools()[pool].autoscale;

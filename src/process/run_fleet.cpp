@@ -21,14 +21,25 @@ RunFleet::RunFleet(FleetContext context)
 
 bool RunFleet::resize(Instant now) {
   review_nodes(now);
-  if (!sizer_.update(now)) return false;
   bool any = false;
+  for (const NodeOrder& order : std::exchange(put_off_, {})) any = carry_out_or_put_off(order, now) || any;
+  if (!sizer_.update(now)) return any;
   while (const std::optional<NodeOrder> order = sizer_.next_order()) {
-    carry_out(*order, now);
+    if (order->kind == NodeOrder::Kind::release) context_.node_tasks.see_off(order->node);
+    carry_out_or_put_off(*order, now);
     any = true;
   }
   record_pending(now);
   return any;
+}
+
+bool RunFleet::carry_out_or_put_off(const NodeOrder& order, Instant now) {
+  const auto is_of_its_pool = [&](const NodeOrder& other) { return other.ticket.pool == order.ticket.pool; };
+  const bool waits = order.kind == NodeOrder::Kind::release
+                         ? context_.node_tasks.owes_release(order.node)
+                         : reuses_nodes() && std::ranges::any_of(put_off_, is_of_its_pool);
+  waits ? put_off_.push_back(order) : carry_out(order, now);
+  return !waits;
 }
 
 void RunFleet::record_pending(Instant now) {

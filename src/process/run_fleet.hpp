@@ -39,7 +39,7 @@ class RunFleet {
   /// When `launch` and `resize` must next be called, if nothing else happens first.
   [[nodiscard]] virtual Instant next_deadline() const { return sizer_.next_deadline(); }
   /// Whether it is in vain to wait for other nodes. Ask after `resize`.
-  [[nodiscard]] virtual bool exhausted() const { return sizer_.exhausted(); }
+  [[nodiscard]] virtual bool exhausted() const { return !sees_nodes_off() && sizer_.exhausted(); }
   /// Why nodes that are wanted can't be had. Empty if that is not so.
   [[nodiscard]] virtual std::string launch_failure() const { return ""; }
   /// What is being waited for, as a line for the user. Empty: nothing.
@@ -77,6 +77,8 @@ class RunFleet {
   /// Before the sizer is updated.
   virtual void review_nodes(Instant /*now*/) {}
   virtual void carry_out(const NodeOrder& order, Instant now) = 0;
+  /// Whether a node that joins may take the id of one that was released, which must then have left.
+  [[nodiscard]] virtual bool reuses_nodes() const { return false; }
   /// Adds what a task on `own` needs to start processes on all its `hosts`.
   virtual void open_ways(const Site& /*own*/, std::span<const Site* const> /*hosts*/,
                          protocol::Start& /*start*/) const {}
@@ -85,6 +87,8 @@ class RunFleet {
   Site& enrol(NodeId node, Market market, std::string_view host, Instant now);
   void record_node(NodeEvent::Kind kind, NodeId node, std::string_view cause, Instant now);
 
+  /// Whether nodes that the Sizer has released are kept for their release tasks.
+  [[nodiscard]] bool sees_nodes_off() const { return !put_off_.empty(); }
   [[nodiscard]] const FleetContext& context() const { return context_; }
   [[nodiscard]] Scheduler& scheduler() const { return context_.plan.scheduler(); }
   [[nodiscard]] Sizer& sizer() { return sizer_; }
@@ -96,6 +100,8 @@ class RunFleet {
   [[nodiscard]] Duration longest_attempt() const { return longest_attempt_; }
 
  private:
+  /// Returns whether it was carried out.
+  bool carry_out_or_put_off(const NodeOrder& order, Instant now);
   void record_pending(Instant now);
 
   FleetContext context_;
@@ -103,6 +109,7 @@ class RunFleet {
   std::vector<Workload::Pool> pools_;
   PoolFindings findings_;
   Sizer sizer_;
+  std::vector<NodeOrder> put_off_;
   // By NodeId.
   std::vector<Site> sites_;
   // By PoolId, as last recorded.

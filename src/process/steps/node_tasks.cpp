@@ -119,6 +119,7 @@ void NodeTasks::agent_lost(const std::function<bool(NodeId)>& was_served) {
 void NodeTasks::node_left(NodeId node) {
   nodes_.erase(node);
   newcomers_.erase(node);
+  leavers_.erase(node);
   errands_.lose(node);
   started_.erase(node);
   for (const std::size_t group : active_groups_) groups_[group].nodes.erase(node);
@@ -222,26 +223,33 @@ bool NodeTasks::has_ended(GroupState& group) const {
 }
 
 void NodeTasks::release(std::size_t group) {
+  for (const auto& [node, setting] : std::exchange(groups_[group].nodes, {}))
+    release_on(node, group, setting);
+}
+
+void NodeTasks::release_on(NodeId node, std::size_t group, const Setting& setting) {
   const Workload::Group& spec = workload_.groups[group];
-  for (const auto& [node, setting] : std::exchange(groups_[group].nodes, {})) {
-    if (setting.bars) lift_bar(node);
-    // What a finished preparation has left running is there for the release to shut down in order.
-    if (!spec.release || errands_.awaits_verdict(setting.errand)) errands_.stop(setting.errand);
-    if (!spec.release) continue;
-    const auto finish = [this, group, where = node,
-                         preparation = setting.errand](const StepVerdict& verdict) {
-      errands_.stop(preparation);
-      if (verdict.outcome != Outcome::preempted) std::filesystem::remove(release_mark(group, where));
-      if (!is_own_failure(verdict)) return;
-      host_.notify(account_of("the release task of " + in_quotes(workload_.groups[group].name),
-                              facts(where).name, verdict));
-    };
-    releases_.push_back(run(*spec.release,
-                            {.job_id = spec.name,
-                             .task_id = std::string(azure_release_id),
-                             .has_preparation = spec.preparation.has_value()},
-                            node, start(node), finish));
-  }
+  if (setting.bars) lift_bar(node);
+  // What a finished preparation has left running is there for the release to shut down in order.
+  if (!spec.release || errands_.awaits_verdict(setting.errand)) errands_.stop(setting.errand);
+  if (!spec.release) return;
+  const auto finish = [this, group, node, preparation = setting.errand](const StepVerdict& verdict) {
+    errands_.stop(preparation);
+    if (verdict.outcome != Outcome::preempted) std::filesystem::remove(release_mark(group, node));
+    if (!is_own_failure(verdict)) return;
+    host_.notify(account_of("the release task of " + in_quotes(workload_.groups[group].name),
+                            facts(node).name, verdict));
+  };
+  const AzureTask identity{.job_id = spec.name,
+                           .task_id = std::string(azure_release_id),
+                           .has_preparation = spec.preparation.has_value()};
+  releases_.emplace(node, run(*spec.release, identity, node, start(node), finish));
+}
+
+bool NodeTasks::owes_release(NodeId node) const {
+  return releases_.contains(node) || std::ranges::any_of(active_groups_, [&](std::size_t group) {
+           return workload_.groups[group].release && groups_[group].nodes.contains(node);
+         });
 }
 
 bool NodeTasks::advance() {
@@ -261,9 +269,16 @@ bool NodeTasks::advance() {
     if (is_over) release(group);
     return is_over;
   });
-  std::erase_if(releases_, [&](Errands::Id release) {
-    const bool is_over = !errands_.awaits_verdict(release);
-    if (is_over) errands_.stop(release);
+  std::erase_if(leavers_, [&](NodeId node) {
+    if (scheduler_.load(node) != 0) return false;
+    for (const std::size_t group : active_groups_) {
+      if (const auto entry = groups_[group].nodes.extract(node)) release_on(node, group, entry.mapped());
+    }
+    return true;
+  });
+  std::erase_if(releases_, [&](const auto& release) {
+    const bool is_over = !errands_.awaits_verdict(release.second);
+    if (is_over) errands_.stop(release.second);
     return is_over;
   });
   errands_.send_due();

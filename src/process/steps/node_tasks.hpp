@@ -38,6 +38,10 @@ class NodeTasks {
   void require_shared_folder(StepProgram& program);
 
   void node_joined(NodeId node);
+  /// The node takes no more tasks, and is about to leave. Its groups are released there once it is empty.
+  void see_off(NodeId node) { leavers_.insert(node); }
+  /// Whether a release task has yet to run, or to end, on the node.
+  [[nodiscard]] bool owes_release(NodeId node) const;
   void node_left(NodeId node);
   /// The agent of these nodes is gone, with all that it ran. Those that get another are set up again.
   void agent_lost(const std::function<bool(NodeId)>& was_served);
@@ -80,6 +84,7 @@ class NodeTasks {
   void lift_bar(NodeId node);
   [[nodiscard]] bool has_ended(GroupState& group) const;
   void release(std::size_t group);
+  void release_on(NodeId node, std::size_t group, const Setting& setting);
   /// It is there from a group's first task on a node until its release, so that a resumed run knows.
   [[nodiscard]] std::filesystem::path release_mark(std::size_t group, NodeId node) const;
 
@@ -97,10 +102,11 @@ class NodeTasks {
   std::set<NodeId> nodes_;
   // Those that have joined, and have had no agent since.
   std::set<NodeId> newcomers_;
+  std::set<NodeId> leavers_;
   std::map<NodeId, Setting> started_;
   // How many settings bar each node that is set aside.
   std::map<NodeId, std::size_t> bars_;
-  std::vector<Errands::Id> releases_;
+  std::multimap<NodeId, Errands::Id> releases_;
   std::vector<std::pair<PlacementId, Errands::Id>> coordinations_;
   std::uint64_t gates_ = 0;
   std::string shared_folder_proof_;

@@ -147,6 +147,26 @@ jobs: [{group: g, command: echo task >>log; sleep 600}]
   EXPECT_THAT(log("log"), ElementsAre("prepare", "task", "prepare", "task", "release"));
 }
 
+TEST_F(NodeTasks, ANodeThatIsScaledAwayIsReleasedFirstAndPreparedAgainIfItReturns) {
+  write("w.yaml", R"(
+pools: [{name: p, autoscale: {min: 0, max: 2, interval: 1s}}]
+groups:
+- name: g
+  preparation: echo prepare >>log
+  release: touch releasing; sleep 1.5; echo release >>log
+jobs:
+- {name: wide, group: g, nodes: 2, command: "true"}
+- {name: narrow, group: g, after: [wide], command: await releasing}
+- {group: g, after: [narrow], nodes: 2, command: "true"}
+)");
+  for (const std::string nodes : {"", "--launcher 'env HOST={host}' --hosts a,b"}) {
+    const Finished result = sh("rm -f log releasing; timeout 60 drover run " + nodes + " w.yaml");
+    EXPECT_EQ(result.status, 0) << result.error;
+    EXPECT_THAT(log("log"), ElementsAre("prepare", "prepare", "release", "prepare", "release", "release"))
+        << nodes;
+  }
+}
+
 TEST_F(NodeTasks, ACancelDoesNotWaitForThemToFinish) {
   write("w.yaml", R"(
 pools: [{start: touch up; sleep 600}]
