@@ -36,6 +36,7 @@ bool ClosureSource::add(const ClosureType& type, void* closure, WhenFull when_fu
   if (!place) return false;
 
   const Stream::State before = stream->take_turn();
+  if (before == Stream::State::quiet) prepare_to_tell();
   if (stream->sealed) [[unlikely]] {
     stream->end_turn(before);
     return refuse();
@@ -98,6 +99,12 @@ bool ClosureSource::is_awaited() const {
   return job_.edges() != nullptr && !job_.edges()->dependents.empty() && progress.done() == progress.total;
 }
 
+// A slot had these lines last. Fetched one after another, they would be most of a lone closure's wait.
+void ClosureSource::prepare_to_tell() const {
+  job_.prefetch();
+  prefetch_to_write(&noticed_);
+}
+
 void ClosureSource::tell_job(std::size_t shard) {
   job_.lock.lock();
   if (!job_.ledger.closed()) noticed_ |= 1U << shard;
@@ -124,6 +131,10 @@ void ClosureSource::seal() {
 }
 
 void ClosureSource::collect() {
+  // The news is most likely where the last was. These lines would otherwise be fetched one after another.
+  prefetch_to_write(likely_.stream);
+  __builtin_prefetch(likely_.segment);
+  __builtin_prefetch(likely_.cell);
   for (std::uint32_t left = noticed_; left != 0; left &= left - 1) {
     const auto shard = static_cast<std::size_t>(std::countr_zero(left));
     Stream& stream = *streams_[shard].load(std::memory_order_relaxed);
@@ -142,6 +153,7 @@ void ClosureSource::harvest(Stream& stream) {
     const TaskIndex base = TaskIndex{stream.page} << page_shift;
     if (filled != page.harvested) job_.ledger.add_ready({base + page.harvested, base + filled});
     page.harvested = filled;
+    likely_ = {&stream, page.segment, page.segment->cells() + filled};
     if (next == nullptr) return;
     page.complete = true;
     free_if_spent(stream.page);

@@ -60,6 +60,7 @@ class ClosureSource final : public TaskSource {
   static void stamp(Segment& segment);
   Stream* open_stream(std::size_t shard);
   [[nodiscard]] bool is_awaited() const;
+  void prepare_to_tell() const;
   void tell_job(std::size_t shard);
   [[nodiscard]] bool refuse() const;
   void harvest(Stream& stream);
@@ -75,7 +76,14 @@ class ClosureSource final : public TaskSource {
 
   // Guarded by the job's lock.
   alignas(cache_line) std::uint32_t noticed_ = 0;  // a bit for each stream that may have news
-  std::vector<Page> pages_;
+  // Apart, since producers write the line above.
+  alignas(cache_line) std::vector<Page> pages_;
+  // Only ever prefetched, so they may dangle.
+  struct {
+    const void* stream = nullptr;
+    const void* segment = nullptr;
+    const void* cell = nullptr;
+  } likely_;
   std::vector<std::uint32_t> free_pages_;
 };
 

@@ -76,7 +76,7 @@ void Placer::unshelve(Instant now) {
 
 bool Placer::may_start(const BestCase& best_case, Instant now) {
   const Shape& shape = *best_case.least;
-  static_cast<LaneKey&>(probe_) = *best_case.best;
+  static_cast<LaneKey&>(probe_) = static_cast<const LaneKey&>(*best_case.best);
   probe_.estimate = best_case.shortest;
   probe_.shape = best_case.least;
   if (quota_lacks_room(probe_, now)) return false;

@@ -27,8 +27,8 @@ TEST(Findings, HealthyRunsHaveNone) {
            "jobs: [{tasks: 1000, duration: {mean: 1m, distribution: exponential}}]",
            "jobs: [{tasks: 30, duration: {mean: 1m, distribution: exponential}}]",
            "jobs: [{name: a, duration: 1m}, {tasks: 800, duration: 1m, after: a}]",
-           "{jobs: [{name: a, tasks: 800, duration: 1m, retries: 5}], faults: [{job: a, rate: 0.02, kind: "
-           "fail}]}",
+           R"(jobs: [{name: a, tasks: 800, duration: 1m, retries: 5}]
+faults: [{job: a, rate: 0.02, kind: fail}])",
            "{pools: [{nodes: 2, cores: 4, memory: 8GiB}], jobs: [{tasks: 80, duration: 1m, memory: 2GiB}]}",
            "{limits: {active_jobs: 2}, jobs: [{copies: 10, tasks: 16, duration: 1m}]}",
            "jobs: [{tasks: 16, duration: 1m}, {tasks: 16, duration: 1m, submit: 1h}]",
