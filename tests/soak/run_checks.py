@@ -25,6 +25,21 @@ def require(holds, what):
         raise Failure(what)
 
 
+def query(file, sql):
+    # Read-only, so that a killed driver's log is left for the resume to recover.
+    with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as record:
+        record.row_factory = sqlite3.Row
+        return record.execute(sql).fetchall()
+
+
+def record_kib(file):
+    return query(file, "SELECT page_count * page_size / 1024 FROM pragma_page_count, pragma_page_size")[0][0]
+
+
+def recorded_results(file):
+    return set(query(file, "SELECT job, task, attempt, session FROM attempts WHERE outcome = 'succeeded' OR standing = 1"))
+
+
 def read_witness(file):
     """For each attempt that ran, its words by their offsets. All append to one file, so that is their order."""
     lives = defaultdict(dict)
@@ -92,15 +107,13 @@ def check_task(name, rows, lives, retries):
 
 def check_record(file, jobs, cancelled, lives):
     """Returns the tasks that succeeded, and counts of all tasks and attempts."""
-    record = sqlite3.connect(file)
-    record.row_factory = sqlite3.Row
     rows, lives_of = defaultdict(list), defaultdict(list)
-    for row in record.execute("SELECT name, attempts.* FROM attempts JOIN jobs ON job = id ORDER BY attempt"):
+    for row in query(file, "SELECT name, attempts.* FROM attempts JOIN jobs ON job = id ORDER BY attempt"):
         rows[row["name"], row["task"]].append(row)
     for life in lives:
         lives_of[life[0][:2]].append(life)
     attempts = Counter(row["outcome"] for of_task in rows.values() for row in of_task)
-    recorded = {row["name"]: row for row in record.execute("SELECT * FROM jobs")}
+    recorded = {row["name"]: row for row in query(file, "SELECT * FROM jobs")}
     require(recorded.keys() == jobs.keys(), "the jobs on record are not those that were submitted")
 
     successes, totals, unsuccessful = [], Counter(), set()
@@ -124,11 +137,6 @@ def check_record(file, jobs, cancelled, lives):
     return successes, dict(totals), dict(attempts)
 
 
-def record_kib(file):
-    with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True)) as record:
-        return record.execute("SELECT page_count * page_size / 1024 FROM pragma_page_count, pragma_page_size").fetchone()[0]
-
-
 def check_flat(name, samples):
     """Compares the last fifth of a process's samples with the second. Returns the figures as text."""
     fifth = len(samples) // 5
@@ -138,6 +146,8 @@ def check_flat(name, samples):
     figures = f"{name}: " + ", ".join(f"{key} {before[key]:.0f} -> {after[key]:.0f}" for key in before)
     cached = [MEMORY_PER_CACHED_KIB * min(part.get("record KiB", 0), PAGE_CACHE_KIB) for part in (before, after)]
     require(after["RSS KiB"] <= before["RSS KiB"] + cached[1] - cached[0] + SLACK_KIB, f"memory grew in the {figures}")
-    for key in ("threads", "descriptors", "children"):
-        require(after[key] <= max(early[key]), f"{key} grew in the {figures}")
+    # A slot gets its keeper, and the agent a socket to it, only when the slot is needed.
+    unopened = max(0, SLOTS - max(early["children"])) if name == "agent" else 0
+    for key, room in (("threads", 0), ("descriptors", unopened), ("children", unopened)):
+        require(after[key] <= max(early[key]) + room, f"{key} grew in the {figures}")
     return figures

@@ -21,7 +21,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from run_checks import (QUOTAS, SLOTS, check_flat, check_limits, check_record, check_repeats, read_witness, record_kib,
-                        require)
+                        recorded_results, require)
 
 TASK = ["sh", str(Path(__file__).resolve().with_name("task.sh"))]
 TIMEOUT = "400ms"
@@ -80,7 +80,7 @@ class Run:
         self.random = random.Random(f"{seed} {folder.name}")
         self.jobs, self.cancelled, self.inputs, self.kills = {}, set(), [], []
         self.witness, self.record = folder / "witness", folder / "run/record.db"
-        self.session = 0
+        self.session, self.results_at_kills = 0, set()
         self.suffered = Counter()
         self.samples = defaultdict(list)
 
@@ -90,7 +90,7 @@ class Run:
         with open(self.folder / "stdout", "a") as out, open(self.folder / "stderr", "a") as errors:
             self.driver = subprocess.Popen([self.drover, *words], cwd=self.folder, env=environment, bufsize=0,
                                            stdin=subprocess.PIPE, stdout=out, stderr=errors)
-        wait_until(self.agent, "the run has an agent")
+        wait_until(lambda: self.agent() or self.driver.poll() is not None, "the run has an agent")
 
     def start_run(self, *words):
         self.start("run", "--dir", "run", f"-j{SLOTS}", "--kill-after", "200ms", *words)
@@ -100,7 +100,6 @@ class Run:
         require(done.returncode == 0, f"drover {verb} failed: {done.stderr}")
 
     def agent(self):
-        require(self.driver.poll() is None, f"the driver ended early, with {self.driver.returncode}")
         return next((pid for pid in children(self.driver.pid) if "\0agent" in proc(pid, "cmdline")), None)
 
     def keepers(self):
@@ -130,6 +129,7 @@ class Run:
     def kill_driver(self):
         self.driver.kill()
         self.driver.wait()
+        self.results_at_kills |= recorded_results(self.record)
         self.session += 1
         self.cancelled.clear()
         self.start("resume", "run")
@@ -153,6 +153,7 @@ class Run:
         while self.elapsed() < self.seconds or len(self.suffered) < len(self.mishaps):
             require(self.elapsed() < self.seconds + PATIENCE, f"only these mishaps could happen: {self.suffered}")
             time.sleep(self.random.uniform(0, 2 * TICK))
+            require(self.driver.poll() is None, f"the driver ended early, with {self.driver.returncode}")
             self.feed()
             ticks += 1
             if ticks % TICKS_BETWEEN_MISHAPS == 0:
@@ -170,6 +171,7 @@ class Run:
         check_repeats(lives, self.kills)
         peaks = check_limits(self.jobs, lives)
         successes, tasks, attempts = check_record(self.record, self.jobs, self.cancelled, lives)
+        require(self.results_at_kills <= recorded_results(self.record), "a resume lost or replaced a result")
         require(successes, "no task succeeded")
         require(self.driver.returncode == (0 if tasks.keys() == {"succeeded"} else 1),
                 f"the exit status is {self.driver.returncode}")
