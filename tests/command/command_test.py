@@ -25,6 +25,14 @@ class Command(unittest.TestCase):
         self.assertEqual([row["job"] for row in rows], ["'=a,b"] * 4)
         self.assertEqual(max(float(row["end_s"]) for row in rows), summary["makespan_s"])
 
+    def test_cancel_succeeds_though_the_run_ends_before_the_last_name(self):
+        (self.folder / "r.yaml").write_text("jobs: [{name: a, command: echo up; sleep 100}, {name: b, after: a, command: 'true'}]")
+        with subprocess.Popen([os.environ["DROVER"], *"run --live --dir r r.yaml".split()], cwd=self.folder,
+                              stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as run:
+            self.assertEqual(run.stdout.readline(), b"up\n")
+            self.drover("cancel r a" + " b" * 3000)
+        self.assertIn("is not running", self.drover("cancel r a b", 2).stderr)
+
     def test_the_help_of_every_subcommand_has_an_example_with_its_own_options(self):
         for row in self.drover("--help").stdout.split("Subcommands:")[1].strip().splitlines():
             name = row.split()[0]

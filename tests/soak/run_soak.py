@@ -20,8 +20,8 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from run_checks import (QUOTAS, SLOTS, check_flat, check_limits, check_record, check_repeats, read_witness, record_kib,
-                        recorded_results, require)
+from run_checks import (QUOTAS, SLOTS, check_flat, check_limits, check_record, check_repeats, query, read_witness,
+                        record_kib, recorded_results, require)
 
 TASK = ["sh", str(Path(__file__).resolve().with_name("task.sh"))]
 TIMEOUT = "400ms"
@@ -229,12 +229,11 @@ class FileRun(Run):
     def begin(self):
         draw = self.random
         arrival = 0
+        self.arrivals = {}
         # Spare jobs keep the run alive and busy, however late the soak ends.
-        self.spares = []
         while arrival < self.seconds + 2 * PATIENCE:
             name = f"job{len(self.jobs)}"
-            if arrival > self.seconds:
-                self.spares.append(name)
+            self.arrivals[name] = arrival
             job = {"name": name, "submit": f"{round(arrival * 1000)}ms", "tasks": draw.randint(1, 19), "command": TASK,
                    "env": {"SOAK_SALT": str(draw.randrange(10**6))}, "quota": draw.choice(list(QUOTAS)),
                    "priority": draw.choice([0, 0, 0, 1, 2]), "preemptible": draw.random() < 0.3,
@@ -268,7 +267,9 @@ class FileRun(Run):
         return self.random.choice(list(self.jobs))
 
     def end(self):
-        self.cancel(*self.spares)
+        # The run's clock is behind after each resume.
+        now = query(self.record, "SELECT max(end_ns) / 1e9 FROM sessions")[0][0]
+        self.cancel(*(name for name, arrival in self.arrivals.items() if arrival > now))
 
 
 RUNS = {

@@ -16,7 +16,14 @@ Action declare_cancel(Flags& flags) {
     const RunRecord record(find_run(options->run));
     // All names are checked first. An empty one, as from an unset variable, must not mean the whole run.
     for (const std::string& job : options->jobs) static_cast<void>(record.job(job));
-    for (const std::string& job : options->jobs) record.cancel(job);
+    for (const std::string& job : options->jobs) {
+      try {
+        record.cancel(job);
+      } catch (const InvalidRequest&) {
+        // The run may have ended because the earlier jobs were its last.
+        if (&job == &options->jobs.front() || record.job(job).state < JobState::succeeded) throw;
+      }
+    }
     if (options->jobs.empty()) record.cancel();
     return ExitStatus::success;
   };
