@@ -14,6 +14,12 @@ Duration pause_after(std::uint32_t failures) {
 
 }  // namespace
 
+void HostBook::Backoff::fail(std::uint32_t in_a_row, Instant now) {
+  failures = in_a_row;
+  failed_at = now;
+  retry_at = now + pause_after(failures);
+}
+
 HostBook::HostBook(std::span<const std::string> listed, std::span<const Workload::Pool> pools,
                    bool fail_together)
     : is_listed_(!listed.empty()), fail_together_(fail_together && !is_listed_) {
@@ -41,7 +47,24 @@ std::optional<HostBook::Host> HostBook::take(PoolId pool, Instant now) {
 
 void HostBook::give_back(PoolId pool, Host host) { shelves_[shelf_of(pool)].free.push_back(std::move(host)); }
 
-void HostBook::note_success(PoolId pool, Host& host) { backoff_of(shelves_[shelf_of(pool)], host) = {}; }
+void HostBook::note_success(PoolId pool, Host& host) {
+  Backoff& backoff = backoff_of(shelves_[shelf_of(pool)], host);
+  backoff = {.early_losses = backoff.early_losses, .lost_at = backoff.lost_at};
+}
+
+void HostBook::note_service(PoolId pool, Host& host) {
+  backoff_of(shelves_[shelf_of(pool)], host).early_losses = 0;
+}
+
+void HostBook::note_early_loss(PoolId pool, Host& host, std::string cause, Instant launched, Instant now) {
+  Backoff& backoff = backoff_of(shelves_[shelf_of(pool)], host);
+  if (backoff.early_losses == 0 || launched >= backoff.lost_at) {
+    ++backoff.early_losses;
+    backoff.lost_at = now;
+  }
+  backoff.cause = std::move(cause);
+  backoff.fail(std::max(backoff.failures, backoff.early_losses), now);
+}
 
 bool HostBook::note_failure(PoolId pool, Host& host, std::string cause, bool for_good, Instant launched,
                             Instant now) {
@@ -49,9 +72,7 @@ bool HostBook::note_failure(PoolId pool, Host& host, std::string cause, bool for
   backoff.cause = std::move(cause);
   if (backoff.failures != 0 && launched < backoff.failed_at && !for_good) return false;
   const bool had_hope = backoff.failures < most_failures;
-  backoff.failures = std::max(backoff.failures + 1, for_good ? most_failures : 0);
-  backoff.failed_at = now;
-  backoff.retry_at = now + pause_after(backoff.failures);
+  backoff.fail(std::max(backoff.failures + 1, for_good ? most_failures : 0), now);
   return had_hope && backoff.failures >= most_failures;
 }
 

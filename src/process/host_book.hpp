@@ -20,6 +20,12 @@ class HostBook {
     Instant failed_at{};
     Instant retry_at{};
     std::string cause{};
+    /// Nodes in a row that were lost as soon as they had joined, and when the last was. A launch that
+    /// succeeds does not clear them.
+    std::uint32_t early_losses = 0;
+    Instant lost_at{};
+
+    void fail(std::uint32_t in_a_row, Instant now);
   };
   struct Host {
     std::string name{};
@@ -39,6 +45,11 @@ class HostBook {
   /// Of a launch that began at `launched`. Launches that were under way together count as one failure.
   /// `for_good`: trying again soon is in vain. Returns whether the host has just been given up on.
   bool note_failure(PoolId pool, Host& host, std::string cause, bool for_good, Instant launched, Instant now);
+  /// The host's node was lost before it had been of any use. That counts as a failure, on top of earlier
+  /// such.
+  void note_early_loss(PoolId pool, Host& host, std::string cause, Instant launched, Instant now);
+  /// The host has carried a node that was of use.
+  void note_service(PoolId pool, Host& host);
 
   /// When `take` will next give one, unless a host is given back.
   [[nodiscard]] Instant next_due(PoolId pool) const;

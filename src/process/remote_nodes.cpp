@@ -18,6 +18,8 @@ constexpr int most_launches_in_a_turn = 16;
 constexpr Duration time_between_reviews = 1s;
 constexpr Duration least_time_to_drain = 5s;
 constexpr Duration time_to_shun = 10min;
+// A node that lasts this long is sound, even if no task has ended on it.
+constexpr Duration time_to_prove_sound = 10s;
 constexpr Duration time_to_wait_in_silence = 10s;
 
 std::string with_cause(const std::string& text, const std::string& cause) {
@@ -68,6 +70,7 @@ void RemoteNodes::release(NodeId node, Instant now) {
   record_node(NodeEvent::Kind::left, node, works && found->second.is_retired ? "time limit" : "released",
               now);
   if (!works) return;
+  hosts_.note_service(found->second.ticket.pool, found->second.host);
   found->second.stage = Machine::Stage::leaving;
   ++leaving_;
   count_cpus(context().agents.find(found->first)->ready()->machine, -1);
@@ -200,12 +203,18 @@ std::string RemoteNodes::agent_failed(const AgentLink& agent, const Trouble& tro
   const Site& lost = site(machine.node);
   const std::string cause = trouble.cause.empty() ? agent.last_words() : trouble.cause;
   const std::string_view fate = is_unusable ? "is unusable" : "was lost";
-  context().console.notify(with_cause(fmt::format("node {} on {} {}", lost.name, lost.host, fate), cause));
+  const std::string account = with_cause(fmt::format("node {} on {} {}", lost.name, lost.host, fate), cause);
+  context().console.notify(account);
   record_node(is_unusable ? NodeEvent::Kind::broke : NodeEvent::Kind::left, machine.node,
               with_cause(is_unusable ? "unusable" : "lost", cause), now);
   count_cpus(agent.ready()->machine, -1);
-  // A host that takes agents and loses them at once is not tried in a tight loop.
-  hosts_.note_failure(machine.ticket.pool, machine.host, "", false, machine.launched, now);
+  if (lost.has_worked || now - machine.joined >= time_to_prove_sound) {
+    hosts_.note_service(machine.ticket.pool, machine.host);
+    hosts_.note_failure(machine.ticket.pool, machine.host, "", false, machine.launched, now);
+  } else {
+    hosts_.note_early_loss(machine.ticket.pool, machine.host,
+                           "nodes are lost as soon as they join; " + account, machine.launched, now);
+  }
   using Kind = Workload::NodeFault::Kind;
   sizer().node_failed(machine.node, is_unusable ? Kind::unusable : Kind::lost, now);
   return "";

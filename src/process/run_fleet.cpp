@@ -114,7 +114,11 @@ std::string RunFleet::describe(NodeId first, std::span<const NodeAllocation> sha
 
 void RunFleet::attempt_ended(std::span<const NodeId> nodes, Outcome outcome, Duration took, Instant now) {
   if (outcome == Outcome::succeeded) longest_attempt_ = std::max(longest_attempt_, took);
-  for (const NodeId node : nodes) sizer_.attempt_ended(node, outcome, now);
+  for (const NodeId node : nodes) {
+    sites_[static_cast<std::size_t>(node)].has_worked |=
+        outcome != Outcome::lost && outcome != Outcome::preempted;
+    sizer_.attempt_ended(node, outcome, now);
+  }
 }
 
 }  // namespace drover::detail

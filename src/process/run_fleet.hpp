@@ -62,6 +62,8 @@ class RunFleet {
     /// The agent's numbers for the node's core 0 and GPU 0.
     std::uint32_t first_core = 0;
     std::uint32_t first_gpu = 0;
+    /// Whether an attempt on it has come to its own end.
+    bool has_worked = false;
   };
   [[nodiscard]] const Site& site(NodeId node) const { return sites_[static_cast<std::size_t>(node)]; }
   /// Adds the cores, GPUs and hosts of a task that runs on `first` to `start`. Returns its nodes as

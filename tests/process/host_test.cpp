@@ -58,6 +58,28 @@ TEST(HostBook, RequestsThatFailTogetherCountOnceAndAreThenSentOneAtATime) {
   EXPECT_EQ(book.last_failure({}), "still no");
 }
 
+TEST(HostBook, NodesThatAreLostAsTheyJoinLengthenThePauseUntilOneIsOfUse) {
+  const std::vector<Workload::Pool> pools{{.name = "p"}};
+  HostBook book({}, pools, true);
+  book.provide({}, 2);
+  Instant now(1s);
+  const auto pause_after_losing_both = [&](bool were_of_use) {
+    std::vector<HostBook::Host> wave;
+    while (auto host = book.take({}, now)) book.note_success({}, wave.emplace_back(*host));
+    EXPECT_EQ(wave.size(), 2U);
+    if (were_of_use) book.note_service({}, wave.front());
+    for (HostBook::Host& host : wave) {
+      book.note_early_loss({}, host, "lost", now, now + 1ms);
+      book.give_back({}, host);
+    }
+    const Instant lost_at = now + 1ms;
+    now = book.next_due({});
+    return now - lost_at;
+  };
+  for (const Duration pause : {500ms, 1000ms, 2000ms}) EXPECT_EQ(pause_after_losing_both(false), pause);
+  EXPECT_EQ(pause_after_losing_both(true), 500ms);
+}
+
 TEST(HostBook, AHostThatFailsDoesNotHoldUpTheOthers) {
   const std::vector<Workload::Pool> pools{{.name = "p"}};
   const std::vector<std::string> listed{"bad", "good"};

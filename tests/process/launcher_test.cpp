@@ -176,6 +176,14 @@ TEST_F(Launched, LaunchesThatKeepFailingStopTheRunWithTheLaunchersOwnWords) {
   EXPECT_EQ(sh("drover resume run --on local").status, 0);
 }
 
+TEST_F(Launched, AgentsThatKeepDyingAsTheyJoinStopTheRun) {
+  const Finished finished = sh(run("--hosts a -j1 --tasks 9 --shell -- 'kill $AGENT; await never'",
+                                   "echo {host} >>tries; AGENT=$$ exec env"));
+  EXPECT_EQ(finished.status, 1);
+  EXPECT_THAT(finished.error, HasSubstr("nodes are lost as soon as they join"));
+  EXPECT_EQ(lines_of(read("tries")).size(), 5U);
+}
+
 TEST_F(Launched, ALaunchThatFailsOnceIsTriedAgain) {
   EXPECT_EQ(sh(run("--tasks 1 -- true", "[ -e tried ] || { touch tried; exit 1; };")).status, 0);
 }
