@@ -22,25 +22,23 @@ constexpr std::size_t most_lines_of_last_words = 3;
 
 }  // namespace
 
-AgentLink::AgentLink(AgentId id, const std::vector<std::string>& command, int lock,
-                     const protocol::Setup& setup)
-    : AgentLink(id, connected_sockets("cannot start an agent"), command, lock, setup.is_remote()) {
+AgentLink::AgentLink(AgentId id, const Launch& launch, const protocol::Setup& setup)
+    : AgentLink(id, connected_sockets("cannot start an agent"), launch, setup.is_remote()) {
   channel_.send({}, setup);
   channel_.flush();
 }
 
-AgentLink::AgentLink(AgentId id, std::pair<Descriptor, Descriptor> ends,
-                     const std::vector<std::string>& command, int lock, bool is_remote)
+AgentLink::AgentLink(AgentId id, std::pair<Descriptor, Descriptor> ends, const Launch& launch, bool is_remote)
     : id_(id),
       socket_(std::move(ends.first)),
       errors_(is_remote ? memory_file("launcher") : Descriptor()),
       channel_(socket_.get(), socket_.get()),
       // INT, because an srun whose step runs passes over one, and leaves it to the agent to end the tasks in
       // order.
-      process_(start_in_own_session(command, {.stream = ends.second.get(),
-                                              .errors = errors_.get(),
-                                              .lock = lock,
-                                              .parting_signal = is_remote ? SIGINT : 0})) {}
+      process_(start_in_own_session(launch.command, {.stream = ends.second.get(),
+                                                     .errors = errors_.get(),
+                                                     .lock = launch.lock,
+                                                     .parting_signal = is_remote ? SIGINT : 0})) {}
 
 AgentLink::~AgentLink() {
   close();

@@ -12,12 +12,20 @@ namespace drover::detail {
 /// No number is used twice.
 enum class AgentId : std::uint32_t {};
 
+struct Launch {
+  std::vector<std::string> command{};
+  /// For a local agent to inherit.
+  int lock = -1;
+  /// The launch has failed if the agent has not answered by then.
+  Instant answer_by = Instant::max();
+};
+
 class AgentLink {
  public:
-  /// A local agent inherits `lock` and the driver's standard error. What a remote one's launcher writes there
+  /// A local agent inherits the driver's standard error. What a remote one's launcher writes there
   /// is kept, and the launcher is interrupted if the driver dies, which withdraws a request that still
   /// queues.
-  AgentLink(AgentId id, const std::vector<std::string>& command, int lock, const protocol::Setup& setup);
+  AgentLink(AgentId id, const Launch& launch, const protocol::Setup& setup);
   AgentLink(const AgentLink&) = delete;
   AgentLink& operator=(const AgentLink&) = delete;
   /// Ends the agent's input, and waits for the process.
@@ -54,8 +62,7 @@ class AgentLink {
   [[nodiscard]] std::string ending() const;
 
  private:
-  AgentLink(AgentId id, std::pair<Descriptor, Descriptor> ends, const std::vector<std::string>& command,
-            int lock, bool is_remote);
+  AgentLink(AgentId id, std::pair<Descriptor, Descriptor> ends, const Launch& launch, bool is_remote);
 
   AgentId id_;
   Descriptor socket_;

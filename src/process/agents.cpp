@@ -58,13 +58,14 @@ void Agents::abandon_all() {
   running_ = 0;
 }
 
-AgentId Agents::launch(const std::vector<std::string>& command, int lock) {
+AgentId Agents::launch(const Launch& launch) {
   if (setup_.is_remote()) allow_descriptors_for(entries_.size() + 1);
   const AgentId id{++launched_};
-  Entry& entry = entries_.try_emplace(id, id, command, lock, setup_).first->second;
+  Entry& entry = entries_.try_emplace(id, id, launch, setup_).first->second;
   ++running_;
   watch_for(entry.link.channel().reading().fd, id);
   mark_unflushed(entry);
+  check_by(entry.answer_by);
   return id;
 }
 
@@ -264,9 +265,20 @@ void Agents::check(Instant now, bool listening) {
   for (auto item = entries_.begin(); item != entries_.end();) {
     Entry& entry = item->second;
     if (!listening) entry.last_heard = now;
+    if (entry.phase == Phase::serving && !entry.link.ready()) await_answer(entry, now, listening);
     check_one(entry, now, beats);
     item = entry.has_exited && entry.is_vacated ? entries_.erase(item) : std::next(item);
   }
+}
+
+void Agents::await_answer(Entry& entry, Instant now, bool listening) {
+  if (!listening) entry.answer_by = std::max(entry.answer_by, now + setup_.patience);
+  if (now < entry.answer_by) return check_by(entry.answer_by);
+  std::string cause =
+      "no answer came in " + readable_seconds(to_seconds(setup_.patience)) + " (--lost-after)";
+  if (const std::string words = entry.link.last_words(); !words.empty()) cause += ": " + words;
+  fail(entry, {.cause = std::move(cause)}, now);
+  entry.signal_at = now;
 }
 
 void Agents::check_one(Entry& entry, Instant now, bool beats) {

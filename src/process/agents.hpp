@@ -50,8 +50,8 @@ class Agents {
   Agents& operator=(const Agents&) = delete;
   ~Agents();
 
-  /// `lock` is for a local agent to inherit.
-  AgentId launch(const std::vector<std::string>& command, int lock = -1);
+  [[nodiscard]] const protocol::Setup& setup() const { return setup_; }
+  AgentId launch(const Launch& launch);
   /// Null unless the agent is ready and still listens. What is sent goes out with the next `flush`.
   [[nodiscard]] Channel* channel(AgentId id);
   /// Null once it is gone.
@@ -82,10 +82,11 @@ class Agents {
  private:
   enum class Phase : std::uint8_t { serving, finishing, dismissed };
   struct Entry {
-    Entry(AgentId id, const std::vector<std::string>& command, int lock, const protocol::Setup& setup)
-        : link(id, command, lock, setup) {}
+    Entry(AgentId id, const Launch& launch, const protocol::Setup& setup)
+        : link(id, launch, setup), answer_by(launch.answer_by) {}
 
     AgentLink link;
+    Instant answer_by;
     Phase phase = Phase::serving;
     Instant last_heard{};
     /// When the permits that it was sent end.
@@ -112,6 +113,7 @@ class Agents {
   void close(Entry& entry, Instant now);
   void vacate(Entry& entry);
   void collect(Entry& entry);
+  void await_answer(Entry& entry, Instant now, bool listening);
   void check_one(Entry& entry, Instant now, bool beats);
   void check_by(Instant time) { next_check_ = std::min(next_check_, time); }
 

@@ -36,7 +36,7 @@ void LocalNodes::carry_out(const NodeOrder& order, Instant now) {
 
 void LocalNodes::launch(const Descriptor& lock, Instant /*now*/) {
   if (agent_) return;
-  agent_ = context().agents.launch(context().agent_command, lock.get());
+  agent_ = context().agents.launch({.command = context().agent_command, .lock = lock.get()});
   for (Site& site : sites()) site.agent = *agent_;
 }
 

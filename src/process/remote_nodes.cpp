@@ -104,12 +104,15 @@ void RemoteNodes::launch_one(Ticket ticket, HostBook::Host host, Instant now) {
   std::erase_if(shunned_, [&](const auto& shunned) { return shunned.second <= now; });
   std::vector<std::string> avoid;
   for (const auto& [name, until] : shunned_) avoid.push_back(name);
-  std::vector<std::string> command = launcher_.command(
-      {.pool = pools()[static_cast<std::size_t>(ticket.pool)], .host = host.name, .avoid = avoid});
-  command.insert(command.end(), context().agent_command.begin(), context().agent_command.end());
+  Launch launch{
+      .command = launcher_.command(
+          {.pool = pools()[static_cast<std::size_t>(ticket.pool)], .host = host.name, .avoid = avoid})};
+  launch.command.insert(launch.command.end(), context().agent_command.begin(), context().agent_command.end());
+  // A job may wait in Slurm's queue for days.
+  if (!is_slurm()) launch.answer_by = now + context().agents.setup().patience;
   Machine machine{.ticket = ticket, .host = std::move(host), .launched = now};
   try {
-    const AgentId agent = context().agents.launch(command);
+    const AgentId agent = context().agents.launch(launch);
     queued_.emplace(ticket.serial, agent);
     machines_.emplace(agent, std::move(machine));
   } catch (const std::system_error& error) {

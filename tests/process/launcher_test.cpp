@@ -184,6 +184,14 @@ TEST_F(Launched, AgentsThatKeepDyingAsTheyJoinStopTheRun) {
   EXPECT_EQ(lines_of(read("tries")).size(), 5U);
 }
 
+TEST_F(Launched, ALauncherThatHangsIsEndedAndInTheEndStopsTheRun) {
+  const Finished finished =
+      sh(run("--hosts a --lost-after 0.5s --tasks 1 -- true", "printf {host}:password: >&2; await never;"));
+  EXPECT_EQ(finished.status, 1);
+  EXPECT_THAT(finished.error,
+              ::testing::ContainsRegex("cannot start an agent on a: no answer came in .*a:password:"));
+}
+
 TEST_F(Launched, ALaunchThatFailsOnceIsTriedAgain) {
   EXPECT_EQ(sh(run("--tasks 1 -- true", "[ -e tried ] || { touch tried; exit 1; };")).status, 0);
 }

@@ -200,6 +200,15 @@ jobs:
   EXPECT_EQ(driver.wait().status, 0);
 }
 
+TEST_F(Slurm, AJobMayWaitInTheQueueForLongerThanANodeMayBeSilent) {
+  Background driver =
+      start(run("--lost-after 2s --srun-option=--hold --tasks 1 --shell -- 'echo $SLURM_JOB_ID'"));
+  ASSERT_TRUE(queue_becomes("PD "));
+  const std::string job = sh("squeue -h -o %i").output;
+  ASSERT_EQ(sh("sleep 3; scontrol release " + job).status, 0);
+  EXPECT_EQ(driver.wait().output, job);
+}
+
 TEST_F(Slurm, OpenMpiRunsAcrossTwoNodesInsideAndOutsideAnAllocation) {
   write("sum.c", mpi_sum_program);
   write("rank", "echo $SLURMD_NODENAME >>ranks; exec ./sum");
