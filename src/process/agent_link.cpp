@@ -24,7 +24,13 @@ constexpr std::size_t most_lines_of_last_words = 3;
 
 AgentLink::AgentLink(AgentId id, const Launch& launch, const protocol::Setup& setup)
     : AgentLink(id, connected_sockets("cannot start an agent"), launch, setup.is_remote()) {
-  channel_.send({}, setup);
+  if (launch.opening.empty()) {
+    channel_.send({}, setup);
+  } else {
+    // A shell reads ahead, and would take the set-up with its own line.
+    channel_.send_text(launch.opening);
+    unsent_setup_ = setup;
+  }
   channel_.flush();
 }
 
@@ -48,6 +54,11 @@ AgentLink::~AgentLink() {
 protocol::Frame AgentLink::next_frame(Instant now) {
   greeted_ = greeted_ || channel_.accept_greeting();
   if (!greeted_) return {};
+  if (unsent_setup_) {
+    channel_.send({}, *unsent_setup_);
+    unsent_setup_.reset();
+    channel_.flush();
+  }
   const protocol::Frame frame = channel_.next_frame();
   if (!frame) return frame;
   if (frame.kind == protocol::Kind::ready) {

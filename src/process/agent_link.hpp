@@ -14,6 +14,8 @@ enum class AgentId : std::uint32_t {};
 
 struct Launch {
   std::vector<std::string> command{};
+  /// Input for the command itself, which comes before the agent's.
+  std::string opening{};
   /// For a local agent to inherit.
   int lock = -1;
   /// The launch has failed if the agent has not answered by then.
@@ -72,6 +74,7 @@ class AgentLink {
   pid_t process_;
   std::optional<int> status_;
   bool greeted_ = false;
+  std::optional<protocol::Setup> unsent_setup_;
   std::optional<protocol::Ready> ready_;
   Duration clock_offset_{};
   Instant last_beat_{};

@@ -17,6 +17,7 @@ class Channel {
     protocol::encode(unsent_, address, message);
   }
   void forward(const protocol::Frame& frame) { unsent_ += frame.bytes; }
+  void send_text(std::string_view text) { unsent_ += text; }
   void send_greeting();
   /// Writes what the other end will take now. If that end is gone the bytes are dropped; `receive` tells.
   void flush();

@@ -1,6 +1,9 @@
 // The launcher that the user writes, and the choice between it and Slurm.
 #include "process/launcher.hpp"
 
+#include <algorithm>
+#include <cctype>
+
 #include "process/host_list.hpp"
 #include "process/slurm.hpp"
 #include "report/wording.hpp"
@@ -55,6 +58,23 @@ std::unique_ptr<Launcher> make_launcher(const RunSettings& settings, const Workl
       break;
   }
   return nullptr;
+}
+
+bool is_plain_word(std::string_view word) {
+  return !word.empty() && std::ranges::all_of(word, [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("/._-+,:@~").find(static_cast<char>(letter)) != std::string_view::npos;
+  });
+}
+
+std::string exec_line(std::span<const std::string> command) {
+  std::string line = "exec";
+  for (const std::string& word : command) {
+    std::string quoted = "'";
+    for (const char letter : word) quoted += letter == '\'' ? R"('\'')" : std::string(1, letter);
+    line += ' ' + (is_plain_word(word) ? word : quoted + '\'');
+  }
+  return line;
 }
 
 // The command travels on standard input, since ssh would hand arguments to a shell, and srun and kubectl

@@ -39,6 +39,11 @@ class Launcher {
 /// Null for a local run. Throws InvalidRequest for settings that can't work.
 [[nodiscard]] std::unique_ptr<Launcher> make_launcher(const RunSettings& settings, const Workload& workload);
 
+/// Whether a shell takes the word as it is. A leading ~ is left for it to expand.
+[[nodiscard]] bool is_plain_word(std::string_view word);
+/// A line of shell that becomes the command.
+[[nodiscard]] std::string exec_line(std::span<const std::string> command);
+
 /// A script that is called as ssh is, with a host and a command. It reads DROVER_LAUNCHER, a `peer_command`,
 /// and DROVER_PEERS, words of the form HOST=JOB.
 [[nodiscard]] std::string_view remote_shell_script();

@@ -107,7 +107,14 @@ void RemoteNodes::launch_one(Ticket ticket, HostBook::Host host, Instant now) {
   Launch launch{
       .command = launcher_.command(
           {.pool = pools()[static_cast<std::size_t>(ticket.pool)], .host = host.name, .avoid = avoid})};
-  launch.command.insert(launch.command.end(), context().agent_command.begin(), context().agent_command.end());
+  const std::vector<std::string>& agent_command = context().agent_command;
+  if (is_slurm() || std::ranges::all_of(agent_command, is_plain_word)) {
+    launch.command.insert(launch.command.end(), agent_command.begin(), agent_command.end());
+  } else {
+    // ssh hands its words to a shell and kubectl does not, so no quoting of them suits both.
+    launch.command.emplace_back("sh");
+    launch.opening = exec_line(agent_command) + '\n';
+  }
   // A job may wait in Slurm's queue for days.
   if (!is_slurm()) launch.answer_by = now + context().agents.setup().patience;
   Machine machine{.ticket = ticket, .host = std::move(host), .launched = now};

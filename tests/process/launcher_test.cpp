@@ -196,6 +196,18 @@ TEST_F(Launched, ALaunchThatFailsOnceIsTriedAgain) {
   EXPECT_EQ(sh(run("--tasks 1 -- true", "[ -e tried ] || { touch tried; exit 1; };")).status, 0);
 }
 
+TEST_F(Launched, AnAgentsPathMayHoldAnythingWhetherOrNotTheLauncherUsesAShell) {
+  write("through-a-shell", R"(exec sh -c "$*")");
+  write("w.yaml", "pools: [{nodes: 2}]\njobs: [{nodes: 2, command: '$DROVER_RSH b echo \\$NODE'}]");
+  const std::string path = R"("$PWD/Bob's \$5 tool")";
+  ASSERT_EQ(sh("ln -s $(command -v drover) " + path).status, 0);
+  for (const char* launcher : {"env NODE={host}", "env NODE={host} sh through-a-shell"}) {
+    const Finished finished =
+        sh("rm -rf run; " + run("--hosts a,b w.yaml --remote-drover " + path, launcher));
+    EXPECT_EQ(finished.output, "b\n") << launcher << finished.error;
+  }
+}
+
 TEST_F(Launched, AnAgentOfAnotherVersionIsNamedAtOnce) {
   const Finished finished = sh(run("--tasks 1 -- true", "echo >>tries; echo drover-agent 99; exit;"));
   EXPECT_EQ(finished.status, 1);
