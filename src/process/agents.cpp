@@ -94,6 +94,11 @@ const AgentLink* Agents::find(AgentId id) const {
   return found == entries_.end() ? nullptr : &found->second.link;
 }
 
+bool Agents::is_vacating(AgentId id) const {
+  const auto found = entries_.find(id);
+  return found != entries_.end() && found->second.phase == Phase::dismissed && !found->second.is_vacated;
+}
+
 void Agents::finish(AgentId id, Instant now) {
   const auto found = entries_.find(id);
   if (found == entries_.end() || found->second.phase != Phase::serving) return;

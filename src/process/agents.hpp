@@ -65,6 +65,8 @@ class Agents {
   /// Ends them all without telling the listener, and waits for their processes.
   void abandon_all();
 
+  /// Whether it has been given up or sent away, but is not yet vacated.
+  [[nodiscard]] bool is_vacating(AgentId id) const;
   /// Whether any process is left.
   [[nodiscard]] bool any_running() const { return running_ != 0; }
   /// How long after it was given a permit the tasks of a remote agent can run at most.

@@ -147,7 +147,7 @@ void Leases::take_report(const protocol::Frame& frame, AgentLink& agent, Instant
   std::deque<Lease>& leases = slots_[agent.id()].leases;
   if (frame.address.slot >= leases.size()) frame.refuse();
   Lease& lease = leases[frame.address.slot];
-  const bool is_current = !lease.sent.empty() && lease.address.lease == frame.address.lease;
+  const bool is_current = !lease.sent.empty() && !lease.ending && lease.address.lease == frame.address.lease;
   if (frame.kind == protocol::Kind::output) {
     const auto output = frame.as<protocol::Output>();
     const Stream stream = output.is_error_stream ? Stream::error : Stream::output;
@@ -202,7 +202,7 @@ void Leases::take_ended(Lease& lease, protocol::Ended ended, AgentLink& agent, I
                 static_cast<Duration::rep>(std::min<TaskCount>(++pace.samples, 16));
   const Retry retry =
       ended.may_retry ? retry_rule(jobs_.spec(lease.job), ended.outcome, attempt.exit_code) : Retry::never;
-  end_attempt(lease, ended.outcome, retry, now);
+  conclude(lease, {ended.outcome, retry}, now);
 }
 
 void Leases::lose(Lease& lease, Instant now) {
@@ -212,16 +212,34 @@ void Leases::lose(Lease& lease, Instant now) {
   for (const Placement& sent : lease.sent) suspects_end = std::max(suspects_end, sent.tasks.end);
   take_back_unstarted(lease, now);
   lease.row.attempt.end = std::max(lease.row.attempt.start, now);
-  end_attempt(lease, Outcome::lost, Retry::if_any_left, now);
+  conclude(lease, {Outcome::lost, Retry::if_any_left}, now);
 }
 
 void Leases::lose_all(AgentId agent, Instant now) {
   for (Lease& lease : slots_[agent].leases) {
-    if (!lease.sent.empty()) lose(lease, now);
+    if (!lease.sent.empty() && !lease.ending) lose(lease, now);
   }
-  for (auto* list : {&changed_, &hungry_})
-    std::erase_if(*list, [&](const Lease* lease) { return lease->agent == agent; });
-  slots_.erase(agent);
+  for (Lease* lease : std::exchange(ending_, {}))
+    conclude(*lease, std::exchange(lease->ending, {}).value(), now);
+  vacated_.push_back(agent);
+  std::erase_if(vacated_, [&](AgentId gone) {
+    const auto is_its = [gone](const Lease* lease) { return lease->agent == gone; };
+    if (std::ranges::any_of(ending_, is_its)) return false;
+    for (auto* list : {&changed_, &hungry_}) std::erase_if(*list, is_its);
+    slots_.erase(gone);
+    return true;
+  });
+}
+
+void Leases::conclude(Lease& lease, Ending ending, Instant now) {
+  const auto may_still_run_it = [&](NodeId node) {
+    const AgentId agent = fleet_.site(node).agent;
+    return agent != lease.agent && agents_.is_vacating(agent);
+  };
+  if (ending.outcome == Outcome::succeeded || std::ranges::none_of(lease.nodes, may_still_run_it))
+    return end_attempt(lease, ending.outcome, ending.retry, now);
+  lease.ending = ending;
+  ending_.push_back(&lease);
 }
 
 void Leases::end_attempt(Lease& lease, Outcome outcome, Retry retry, Instant now) {
@@ -286,7 +304,7 @@ void Leases::record_running(Instant now) {
   for (Lease* changed : changed_) {
     Lease& lease = *changed;
     lease.is_changed = false;
-    if (lease.sent.empty()) continue;
+    if (lease.sent.empty() || lease.ending) continue;
     lease.row.attempt.end = now;
     lease.row.output = lease.output.last;
     record_.write_attempt(lease.row);

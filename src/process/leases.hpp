@@ -44,6 +44,10 @@ class Leases {
   [[nodiscard]] TaskCount failed() const { return failed_; }
 
  private:
+  struct Ending {
+    Outcome outcome;
+    Retry retry;
+  };
   struct Lease {
     AgentId agent{};
     protocol::Address address{};
@@ -57,6 +61,8 @@ class Leases {
     /// Of the running attempt.
     AttemptRow row{};
     AttemptOutput output{};
+    /// Set while the attempt has ended on its first node, but may go on on another that was lost.
+    std::optional<Ending> ending{};
     bool takes_more = false;
     bool is_changed = false;
     bool is_hungry = false;
@@ -84,6 +90,8 @@ class Leases {
   void take_back_unstarted(Lease& lease, Instant now);
   void take_ended(Lease& lease, protocol::Ended ended, AgentLink& agent, Instant now);
   void lose(Lease& lease, Instant now);
+  /// Ends the attempt now, or if it may be run again, once its lost nodes are vacated.
+  void conclude(Lease& lease, Ending ending, Instant now);
   void end_attempt(Lease& lease, Outcome outcome, Retry retry, Instant now);
   void begin_attempt(Lease& lease, Instant start);
   void mark_changed(Lease& lease);
@@ -105,6 +113,10 @@ class Leases {
   std::vector<Lease*> changed_;
   // Those that may have room for more tasks.
   std::vector<Lease*> hungry_;
+  // Those that have an `ending`.
+  std::vector<Lease*> ending_;
+  // Agents that are gone, whose slots are kept while one of those is among them.
+  std::vector<AgentId> vacated_;
   std::vector<Pace> paces_;
   Instant release_output_at_ = Instant::max();
   std::uint32_t last_lease_ = 0;

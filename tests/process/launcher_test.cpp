@@ -271,6 +271,29 @@ TEST_F(Launched, AMultiNodeTaskRunsAgainWhenAnyOfItsNodesIsLost) {
   expect_one_loss_and_no_overlap(driver);
 }
 
+TEST_F(Launched, AMultiNodeTaskWaitsForWhatItRanOnALostNodeToEnd) {
+  write("coordinate", R"(
+[ $DROVER_ATTEMPT = 0 ] || exit 0
+exec 9>lock.$NODE; flock 9
+(trap '[ $NODE != $(cat victim) ] && exit' TERM; touch up.$NODE; while :; do sleep 0.01; done) &
+await up.$NODE
+)");
+  write("task", R"(
+[ $DROVER_ATTEMPT = 0 ] || exec flock -n lock.$(cat victim) true
+cut -d' ' -f1 $DROVER_HOSTFILE | grep -vx $NODE >victim
+kill $(cat agent.$(cat victim)); await never
+)");
+  write("w.yaml", R"(
+pools: [{name: p, nodes: 3}]
+jobs:
+  - {name: all, nodes: 3, command: 'true'}
+  - {name: j, after: [all], nodes: 2, coordination: sh coordinate, command: sh task}
+)");
+  const Finished finished = sh(run("--hosts a,b,c w.yaml", "echo $$ >agent.{host}; exec env NODE={host}"));
+  EXPECT_EQ(finished.status, 0) << finished.error;
+  EXPECT_THAT(outcomes(), ElementsAre("all 0 succeeded", "j 0 lost", "j 0 succeeded"));
+}
+
 TEST_F(Launched, SettingsThatCannotWorkAreRefusedBeforeAnythingIsMade) {
   write("w.yaml", "pools: [{name: a}, {name: b}]\njobs: [{name: j, command: 'true'}]");
   const std::vector<std::pair<std::string, std::string>> cases{
