@@ -20,6 +20,7 @@ target_sources(drover_batch PRIVATE
   progress_bar.cpp
   protocol.cpp
   remote_nodes.cpp
+  remote_shell.cpp
   run.cpp
   run_driver.cpp
   run_fleet.cpp

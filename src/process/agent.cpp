@@ -17,8 +17,8 @@
 
 #include "process/channel.hpp"
 #include "process/descendants.hpp"
-#include "process/launcher.hpp"
 #include "process/node_survey.hpp"
+#include "process/remote_shell.hpp"
 #include "process/slot_keeper.hpp"
 #include "process/subprocess.hpp"
 #include "scheduler/job_rules.hpp"
@@ -30,7 +30,7 @@ class Agent {
  public:
   Agent() {
     // Tasks start with every signal at its default, and with no descriptor but their three streams.
-    for (int signal = 1; signal < NSIG; ++signal) static_cast<void>(std::signal(signal, SIG_DFL));
+    restore_default_signals();
     ::close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
     become_subreaper();
     // The agent needs a descriptor for each slot. Tasks get the limit that it was given.
@@ -253,4 +253,7 @@ class Agent {
 }  // namespace
 }  // namespace drover::detail
 
-int drover::serve_as_agent() { return detail::Agent().serve() ? 0 : 1; }
+int drover::serve_as_agent() {
+  if (const std::optional<int> status = detail::serve_remote_shell()) return *status;
+  return detail::Agent().serve() ? 0 : 1;
+}

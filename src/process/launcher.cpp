@@ -77,19 +77,4 @@ std::string exec_line(std::span<const std::string> command) {
   return line;
 }
 
-// The command travels on standard input, since ssh would hand arguments to a shell, and srun and kubectl
-// would not. Slurm's variables describe this node's job, and would mislead an srun into another.
-// Open MPI's daemons crash if two hosts are one machine and they share a session folder.
-std::string_view remote_shell_script() {
-  return R"script(#!/bin/sh
-host=$1; shift; known=
-for peer in $DROVER_PEERS; do [ "${peer%=*}" = "$host" ] && known=$peer; done
-[ -n "$known" ] || { echo "drover: $host is not a host of this task" >&2; exit 255; }
-unset $(env | sed -n '/^SLURM_CONF/d; s/^\(SLURM_[A-Z0-9_]*\)=.*/\1/p')
-launcher=$(printf '%s' "$DROVER_LAUNCHER" | sed "s|{host}|$host|g; s|{job}|${known##*=}|g")
-apart="export OMPI_MCA_orte_top_session_dir=\"\${TMPDIR:-/tmp}/ompi.$(echo "$host" | tr / _).\$(id -u)\""
-printf '%s; { %s\n} </dev/null\n' "$apart" "$*" | eval "$launcher sh"
-)script";
-}
-
 }  // namespace drover::detail

@@ -44,8 +44,4 @@ class Launcher {
 /// A line of shell that becomes the command.
 [[nodiscard]] std::string exec_line(std::span<const std::string> command);
 
-/// A script that is called as ssh is, with a host and a command. It reads DROVER_LAUNCHER, a `peer_command`,
-/// and DROVER_PEERS, words of the form HOST=JOB.
-[[nodiscard]] std::string_view remote_shell_script();
-
 }  // namespace drover::detail

@@ -109,6 +109,15 @@ void ProcessTree::reap(SteadyTime now) {
   if (alive_ && status_) end_at(now + time_to_linger);
 }
 
+std::uint32_t ending_signal_of(int status) {
+  return static_cast<std::uint32_t>(WIFSIGNALED(status) ? WTERMSIG(status) : 0);
+}
+
+std::uint32_t exit_code_of(int status) {
+  return WIFSIGNALED(status) ? 128 + ending_signal_of(status)
+                             : static_cast<std::uint32_t>(WEXITSTATUS(status));
+}
+
 void ProcessTree::end_at(SteadyTime when) {
   if (next_step_ == Step::term_group) next_step_at_ = std::min(next_step_at_, when);
 }

@@ -11,6 +11,10 @@
 
 namespace drover::detail {
 
+/// Of a wait status. After a signal the code is 128 and its number, as in a shell.
+[[nodiscard]] std::uint32_t exit_code_of(int status);
+[[nodiscard]] std::uint32_t ending_signal_of(int status);
+
 class ProcessTree {
  public:
   /// `grace` is the time from TERM to KILL.
@@ -41,6 +45,8 @@ class ProcessTree {
   [[nodiscard]] pid_t leader() const { return leader_; }
   /// The command's wait status, once it has exited.
   [[nodiscard]] std::optional<int> status() const { return status_; }
+  [[nodiscard]] std::uint32_t exit_code() const { return exit_code_of(status_.value_or(0)); }
+  [[nodiscard]] std::uint32_t ending_signal() const { return ending_signal_of(status_.value_or(0)); }
   /// Whether processes had to be ended after the command had exited by itself.
   [[nodiscard]] bool left_processes() const { return left_processes_; }
   [[nodiscard]] Duration cpu() const { return cpu_; }

@@ -5,6 +5,7 @@
 
 #include "process/host_list.hpp"
 #include "process/node_size.hpp"
+#include "process/remote_shell.hpp"
 #include "report/wording.hpp"
 #include "scheduler/job_rules.hpp"
 
@@ -337,6 +338,8 @@ void RemoteNodes::open_ways(const Site& own, std::span<const Site* const> hosts,
                            {peers, "DROVER_LAUNCHER=" + launcher_.peer_command(),
                             "DROVER_RSH=" + remote_shell, "OMPI_MCA_plm_rsh_agent=" + remote_shell,
                             "OMPI_MCA_plm_rsh_no_tree_spawn=1", "OMPI_MCA_orte_leave_session_attached=1"});
+  for (std::string& variable : remote_shell_variables(context().agent_command, context().agents.setup()))
+    start.environment.push_back(std::move(variable));
 }
 
 }  // namespace drover::detail

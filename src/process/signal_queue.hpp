@@ -9,6 +9,11 @@
 
 namespace drover::detail {
 
+/// What this process was started ignoring would be ignored by all that it starts.
+inline void restore_default_signals() {
+  for (int signal = 1; signal < NSIG; ++signal) static_cast<void>(std::signal(signal, SIG_DFL));
+}
+
 class SignalQueue {
  public:
   SignalQueue() {

@@ -3,8 +3,6 @@
 // so when it dies there is no doubt which task to charge.
 #include "process/slot_keeper.hpp"
 
-#include <sys/wait.h>
-
 #include <deque>
 #include <thread>
 
@@ -342,18 +340,18 @@ class SlotKeeper {
     } else if (task_) {
       end_with_tree();
     } else if (phase_ != Phase::abandoned && tree_.status() != 0) {
-      notify("a worker ended with status " + std::to_string(exit_code()) + " while it had no task");
+      notify("a worker ended with status " + std::to_string(tree_.exit_code()) + " while it had no task");
     }
   }
 
   /// Whether the task that has just failed did so because its remote node is being taken away, or is full.
   [[nodiscard]] bool node_is_to_blame() {
-    if (permit_ == nullptr || task_->verdict || (exit_code() == 0 && !persistent())) return false;
+    if (permit_ == nullptr || task_->verdict || (tree_.exit_code() == 0 && !persistent())) return false;
     if (std::string cause = full_disk(); !cause.empty()) {
       channel_->send(address_, protocol::Unusable{.text = std::move(cause)});
       return true;
     }
-    const bool was_ended = exit_code() == 128 + SIGTERM || exit_code() == 128 + SIGKILL;
+    const bool was_ended = tree_.exit_code() == 128 + SIGTERM || tree_.exit_code() == 128 + SIGKILL;
     const SteadyTime limit = now_ + (was_ended ? time_to_share_a_signal : time_to_share_a_failure);
     while (!signals_->take_termination()) {
       if (steady_now() >= limit) return false;
@@ -361,15 +359,6 @@ class SlotKeeper {
       wait_for_events(watched, limit);
     }
     return true;
-  }
-
-  [[nodiscard]] std::uint32_t ending_signal() const {
-    const int status = tree_.status().value_or(0);
-    return static_cast<std::uint32_t>(WIFSIGNALED(status) ? WTERMSIG(status) : 0);
-  }
-  [[nodiscard]] std::uint32_t exit_code() const {
-    const int status = tree_.status().value_or(0);
-    return WIFSIGNALED(status) ? 128 + ending_signal() : static_cast<std::uint32_t>(WEXITSTATUS(status));
   }
 
   void end_with_tree() {
@@ -381,12 +370,13 @@ class SlotKeeper {
       task_->note = "left processes behind, which were ended";
       notify("a task left processes behind, which were ended; a task must wait for what it starts");
     }
-    end_task({.outcome = task_->verdict.value_or(exit_code() == 0 ? Outcome::succeeded : Outcome::failed),
-              .exited = exited,
-              .exit_code = exit_code(),
-              .signal = ending_signal(),
-              .cpu = meter_.take_cpu(tree_.cpu()),
-              .peak_bytes = tree_.peak_bytes()});
+    end_task(
+        {.outcome = task_->verdict.value_or(tree_.exit_code() == 0 ? Outcome::succeeded : Outcome::failed),
+         .exited = exited,
+         .exit_code = tree_.exit_code(),
+         .signal = tree_.ending_signal(),
+         .cpu = meter_.take_cpu(tree_.cpu()),
+         .peak_bytes = tree_.peak_bytes()});
   }
 
   void end_answered() {

@@ -294,6 +294,70 @@ jobs:
   EXPECT_THAT(outcomes(), ElementsAre("all 0 succeeded", "j 0 lost", "j 0 succeeded"));
 }
 
+/// Its launcher is like ssh, in that what it starts is no descendant of its caller's, and gets no signal.
+class RemoteShell : public Launched {
+ protected:
+  RemoteShell() {
+    write("server", R"sh(
+mkfifo calls; exec 3<>calls
+while read -r call <&3 && [ $call != end ]; do
+  (sh <in.$call >out.$call 2>/dev/null 3<&-; :) &
+done
+)sh");
+    write("client", R"(
+[ "$1" = sh ] || exec "$@"
+mkfifo in.$$ out.$$; echo $$ >calls
+exec 3<&0
+cat <&3 >in.$$ & echo $! >link
+exec cat out.$$
+)");
+    write("stubborn", "trap '' TERM; exec 9>lock; flock 9; touch held; setsid await never");
+  }
+
+  void expect_no_overlap(const std::string& options, const std::function<void()>& end_first_attempt) {
+    write("w.yaml", R"(
+pools: [{nodes: 2}]
+jobs:
+  - nodes: 2
+    retries: 1
+    command: |
+      [ $DROVER_ATTEMPT = 0 ] || exec flock -n lock true
+      echo $$ >task; $DROVER_RSH b sh stubborn; false
+)");
+    Background server = start("sh server");
+    ASSERT_TRUE(appears("calls"));
+    Background driver = start(run(options + " --hosts a,b w.yaml", "exec env NODE={host} sh client"));
+    ASSERT_TRUE(appears("held") && reaches_lines("link", 1));
+    end_first_attempt();
+    const Finished finished = driver.wait();
+    EXPECT_EQ(finished.status, 0) << finished.error;
+    EXPECT_EQ(outcomes().size(), 2U);
+    sh("echo end >calls");
+    server.wait();
+  }
+};
+
+TEST_F(RemoteShell, ACommandEndsBeforeItsTaskDoes) {
+  expect_no_overlap("--kill-after 3s", [&] { ::kill(std::stoi(read("task")), SIGKILL); });
+}
+
+TEST_F(RemoteShell, ACommandEndsWhenItsLinkFallsSilent) {
+  expect_no_overlap("--lost-after 2s", [&] {
+    const pid_t link = std::stoi(read("link"));
+    ::kill(link, SIGSTOP);
+    EXPECT_EQ(sh("flock -w 30 lock true").status, 0);
+    ::kill(link, SIGCONT);
+  });
+}
+
+TEST_F(Launched, ARemoteCommandKeepsItsQuotesAndStatusAndMayOutlastThePatience) {
+  write("task", R"($DROVER_RSH b "sleep 2.5; echo 'it is' \"b's\"; exit 7"; echo $?)");
+  write("w.yaml", "pools: [{nodes: 2}]\njobs: [{nodes: 2, command: sh task}]");
+  const Finished finished = sh(run("--hosts a,b --lost-after 2s w.yaml"));
+  EXPECT_EQ(finished.output, "it is b's\n7\n") << finished.error;
+  EXPECT_THAT(finished.error, Not(HasSubstr("left processes")));
+}
+
 TEST_F(Launched, SettingsThatCannotWorkAreRefusedBeforeAnythingIsMade) {
   write("w.yaml", "pools: [{name: a}, {name: b}]\njobs: [{name: j, command: 'true'}]");
   const std::vector<std::pair<std::string, std::string>> cases{

@@ -68,10 +68,9 @@ std::vector<std::string> environment_with(std::span<const std::string> more) {
 }
 
 StepVerdict verdict_of_status(int status) {
-  const auto signal = static_cast<std::uint32_t>(WIFSIGNALED(status) ? WTERMSIG(status) : 0);
   return {.outcome = status == 0 ? Outcome::succeeded : Outcome::failed,
-          .exit_code = signal != 0 ? 128 + signal : static_cast<std::uint32_t>(WEXITSTATUS(status)),
-          .signal = signal};
+          .exit_code = exit_code_of(status),
+          .signal = ending_signal_of(status)};
 }
 
 StepVerdict out_of_time() { return {.outcome = Outcome::timeout, .exited = false}; }
