@@ -42,6 +42,13 @@ endfunction()
 add_subdirectory(dispatch)
 add_subdirectory(scheduler)
 if(DROVER_BUILD_BATCH)
+  # Link this to time whole commands. It defines DROVER_COMMAND.
+  add_library(bench_command STATIC command.cpp)
+  drover_configure_target(bench_command)
+  target_link_libraries(bench_command PUBLIC drover::batch fmt::fmt)
+  target_compile_definitions(bench_command PUBLIC DROVER_COMMAND="$<TARGET_FILE:drover_command>")
+  add_dependencies(bench_command drover_command)
+
   add_subdirectory(formats)
   add_subdirectory(simulate)
   add_subdirectory(scenario)

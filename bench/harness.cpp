@@ -132,11 +132,14 @@ void set_tasks(benchmark::State& state, std::uint64_t tasks) {
 
 void Latencies::report(benchmark::State& state) {
   if (samples_.empty()) return;
-  std::ranges::sort(samples_);
-  for (const auto& [name, share] : percentiles) {
-    const auto rank = static_cast<std::size_t>(share * static_cast<double>(samples_.size()));
-    state.counters[name] = static_cast<double>(samples_[rank].count());
-  }
+  for (const auto& [name, share] : percentiles) state.counters[name] = nanoseconds_at(share);
+}
+
+double Latencies::nanoseconds_at(double share) {
+  const auto rank =
+      samples_.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(samples_.size()));
+  std::ranges::nth_element(samples_, rank);
+  return static_cast<double>(rank->count());
 }
 
 }  // namespace drover::bench

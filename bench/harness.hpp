@@ -27,6 +27,7 @@ class Latencies {
   explicit Latencies(std::size_t expected = std::size_t{1} << 20) { samples_.reserve(expected); }
   void add(std::chrono::nanoseconds latency) { samples_.push_back(latency); }
   void report(benchmark::State& state);
+  [[nodiscard]] double nanoseconds_at(double share);
 
  private:
   std::vector<std::chrono::nanoseconds> samples_;

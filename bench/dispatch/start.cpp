@@ -5,7 +5,6 @@
 
 #include <drover/dispatcher.hpp>
 
-#include <algorithm>
 #include <atomic>
 
 #include "work.hpp"
@@ -25,15 +24,11 @@ class StartTimes {
     const int counted = idle == 0us ? 1000 : 20;
     for (int task = -warm_up; task < counted; ++task) {
       const Clock::duration took = measure_one(idle, submit);
-      if (task >= 0) samples_.push_back(took);
+      if (task >= 0) samples_.add(took);
     }
   }
 
-  double nanoseconds_at(double fraction) {
-    std::ranges::sort(samples_);
-    return static_cast<double>(
-        samples_[static_cast<std::size_t>(fraction * static_cast<double>(samples_.size()))].count());
-  }
+  double nanoseconds_at(double share) { return samples_.nanoseconds_at(share); }
 
  private:
   template <class Submit>
@@ -50,7 +45,7 @@ class StartTimes {
     return started_.load() - submitted;
   }
 
-  std::vector<Clock::duration> samples_;
+  Latencies samples_;
   alignas(64) std::atomic<Clock::time_point> started_{};
 };
 

@@ -28,9 +28,9 @@ inline constexpr std::uint32_t crowd_tasks = quotas * tasks_per_job;
 /// The body: a function of another file, which stores one value.
 void store(std::uint64_t task, std::uint32_t round);
 
-/// Times `run(round)`, which must call `store` once for each task, and checks the last round's values.
 void check_stored(benchmark::State& state, std::uint64_t tasks, std::uint32_t round);
 std::uint32_t next_round();
+/// Times `run(round)`, which must call `store` once for each task, and checks the last round's values.
 template <class Run>
 void measure(benchmark::State& state, std::uint64_t tasks, Run run) {
   std::uint32_t round = 0;

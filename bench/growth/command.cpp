@@ -1,11 +1,8 @@
 // Whole `drover` commands on generated files, each through a shell, which adds about a millisecond.
 #include <fmt/format.h>
 #include <fmt/os.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <filesystem>
-
+#include "command.hpp"
 #include "growth.hpp"
 
 namespace drover::bench {
@@ -22,48 +19,29 @@ struct Generated {
   std::string tail{};
 };
 
-class WorkFolder {
- public:
-  WorkFolder() { std::filesystem::create_directory(path_); }
-  WorkFolder(const WorkFolder&) = delete;
-  WorkFolder& operator=(const WorkFolder&) = delete;
-  ~WorkFolder() { std::filesystem::remove_all(path_); }
-
-  [[nodiscard]] std::string file(const Generated& kind, std::uint64_t size) const {
-    std::string name = fmt::format("{}-{}", size, kind.name);
-    if (std::filesystem::exists(path_ / name)) return name;
-    auto out = fmt::output_file((path_ / name).string());
-    for (const auto& [head, row] :
-         {std::pair(kind.head, kind.row), std::pair(kind.middle, kind.second_row)}) {
-      out.print(fmt::runtime(head), size);
-      for (std::uint64_t number = 1; number <= size && !row.empty(); ++number)
-        out.print(fmt::runtime(row), number, number - 1);
-    }
-    out.print("{}", kind.tail);
-    return name;
+std::string file_of(const Generated& kind, std::uint64_t size) {
+  std::string name = fmt::format("{}-{}", size, kind.name);
+  if (std::filesystem::exists(scratch() / name)) return name;
+  auto out = fmt::output_file((scratch() / name).string());
+  for (const auto& [head, row] : {std::pair(kind.head, kind.row), std::pair(kind.middle, kind.second_row)}) {
+    out.print(fmt::runtime(head), size);
+    for (std::uint64_t number = 1; number <= size && !row.empty(); ++number)
+      out.print(fmt::runtime(row), number, number - 1);
   }
+  out.print("{}", kind.tail);
+  return name;
+}
 
-  [[nodiscard]] int exit_status(const std::string& line) const {
-    const std::string whole =
-        fmt::format("cd {} && drover={} && ({}) >/dev/null 2>&1", path_.string(), DROVER_COMMAND, line);
-    return WEXITSTATUS(std::system(whole.c_str()));  // NOLINT(cert-env33-c, concurrency-mt-unsafe)
-  }
-
- private:
-  std::filesystem::path path_ =
-      std::filesystem::temp_directory_path() / fmt::format("drover-growth-{}", ::getpid());
-};
-
-const WorkFolder& work_folder() {
-  static const WorkFolder folder;
-  return folder;
+int exit_status_of(const std::string& line) {
+  const std::string script = R"(cd "$1" && drover=$2 && exec 2>&1 && eval "$3")";
+  return execute({"sh", "-c", script, "sh", scratch(), DROVER_COMMAND, line}, "/dev/null").status;
 }
 
 // In `line`, {0} is the file and {1} the size. `preparation` is run once for each size, and is not timed.
 void on_file(const std::string& shape, std::uint64_t usual, const Generated& kind, const std::string& line,
              int status = 0, const std::string& preparation = "true") {
   const auto run = [=](const std::string& text, std::uint64_t size) {
-    return work_folder().exit_status(fmt::format(fmt::runtime(text), work_folder().file(kind, size), size));
+    return exit_status_of(fmt::format(fmt::runtime(text), file_of(kind, size), size));
   };
   grow(
       shape, usual, [=](std::uint64_t size) { return run(line, size) == status; },

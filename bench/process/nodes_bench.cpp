@@ -3,13 +3,12 @@
 #include <drover/run_record.hpp>
 
 #include <fmt/format.h>
-#include <spawn.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <fstream>
 #include <thread>
 
+#include "command.hpp"
 #include "harness.hpp"
 #include "process/environment.hpp"
 
@@ -51,11 +50,7 @@ double memory_of_children(pid_t process) {
 enum class Sampling : std::uint8_t { none, memory, children_too };
 
 Usage run_script(std::string script, Sampling sampling = Sampling::none) {
-  std::string shell = "sh";
-  std::string option = "-c";
-  const std::array<char*, 4> argv{shell.data(), option.data(), script.data(), nullptr};
-  pid_t child = 0;
-  if (::posix_spawnp(&child, argv[0], nullptr, nullptr, argv.data(), environ) != 0) return {};
+  const pid_t child = spawn({"sh", "-c", std::move(script)});
   Usage usage;
   const auto has_exited = [&] {
     siginfo_t exit{};
@@ -69,15 +64,14 @@ Usage run_script(std::string script, Sampling sampling = Sampling::none) {
       usage.children_kib = std::max(usage.children_kib, memory_of_children(child));
   }
   usage.cpu_us = read_proc(child, "schedstat", "") / 1000;
-  int status = 0;
-  usage.ok = ::waitpid(child, &status, 0) == child && status == 0;
+  usage.ok = reap(child).ok();
   return usage;
 }
 
 /// Times `drover run ARGUMENTS`, from before its first srun until after its last.
 Usage run_drover(benchmark::State& state, TaskCount tasks, const std::string& arguments, Sampling sampling,
                  const std::string& prefix = "") {
-  const fs::path folder = fs::temp_directory_path() / fmt::format("drover-bench-{}", ::getpid());
+  const fs::path folder = scratch() / "run";
   const Usage usage = run_script(fmt::format("exec {} '{}' run --quiet --dir '{}' --tasks {} {} >/dev/null",
                                              prefix, DROVER_COMMAND, folder.string(), tasks, arguments),
                                  sampling);

@@ -2,37 +2,21 @@
 // on. Also the memory that a million inputs take, and what a page of a large record costs.
 #include <drover/run_record.hpp>
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <fstream>
 #include <thread>
 
+#include "command.hpp"
 #include "harness.hpp"
 
 namespace drover::bench {
 namespace {
 
 namespace fs = std::filesystem;
-using Words = std::vector<std::string>;
 
 constexpr TaskCount spawned_tasks = 2000;
 constexpr TaskCount persistent_tasks = 100'000;
 constexpr TaskCount million = 1'000'000;
-
-const fs::path& scratch() {
-  struct Folder {
-    fs::path path = fs::temp_directory_path() / ("drover-bench-" + std::to_string(::getpid()));
-    Folder() { fs::create_directory(path); }
-    ~Folder() { fs::remove_all(path); }
-  };
-  static const Folder folder;
-  return folder.path;
-}
 
 fs::path inputs(TaskCount count) {
   fs::path file = scratch() / ("inputs-" + std::to_string(count));
@@ -42,39 +26,11 @@ fs::path inputs(TaskCount count) {
   return file;
 }
 
-struct Exit {
-  bool ok = false;
-  /// Of the largest process.
-  double peak_mib = 0;
-};
-
-Exit execute(Words words, const posix_spawn_file_actions_t* actions = nullptr) {
-  std::vector<char*> argv;
-  for (std::string& word : words) argv.push_back(word.data());
-  argv.push_back(nullptr);
-  pid_t child = 0;
-  if (::posix_spawnp(&child, argv.front(), actions, nullptr, argv.data(), environ) != 0) return {};
-  int status = 0;
-  rusage usage{};
-  ::wait4(child, &status, 0, &usage);
-  return {.ok = status == 0, .peak_mib = static_cast<double>(usage.ru_maxrss) / 1024};
-}
-
-Exit execute_on(const Words& words, const fs::path& input) {
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, input.c_str(), O_RDONLY, 0);
-  ::posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-  const Exit exit = execute(words, &actions);
-  ::posix_spawn_file_actions_destroy(&actions);
-  return exit;
-}
-
 auto peer(Words words) {
   return [words = std::move(words)](benchmark::State& state) {
     const fs::path input = inputs(spawned_tasks);
     for (auto _ : state) {
-      if (!execute_on(words, input).ok) state.SkipWithError("the peer failed, or is not installed");
+      if (!execute(words, input).ok()) state.SkipWithError("the peer failed");
     }
     set_tasks(state, spawned_tasks);
   };
@@ -87,9 +43,9 @@ auto drover_run(TaskCount tasks, Words rest) {
     Words words{DROVER_COMMAND, "run", "--quiet", "-j2", "--dir", folder};
     words.insert(words.end(), rest.begin(), rest.end());
     for (auto _ : state) {
-      const Exit exit = execute_on(words, input);
+      const Exit exit = execute(words, input);
       state.PauseTiming();
-      const bool all_recorded = exit.ok && RunRecord(folder).status().tasks.succeeded == tasks;
+      const bool all_recorded = exit.ok() && RunRecord(folder).status().tasks.succeeded == tasks;
       fs::remove_all(folder);
       state.counters["peak MiB"] = exit.peak_mib;
       state.ResumeTiming();
@@ -103,7 +59,7 @@ void spawn_loop(benchmark::State& state) {
   std::atomic<bool> ok = true;
   const auto half = [&] {
     for (TaskCount task = 0; task < spawned_tasks / 2; ++task) {
-      if (!execute({"/bin/true", std::to_string(task)}).ok) ok = false;
+      if (!execute({"/bin/true", std::to_string(task)}).ok()) ok = false;
     }
   };
   for (auto _ : state) {
@@ -121,7 +77,7 @@ fs::path finished_run(int jobs) {
   const fs::path file = scratch() / "jobs.yaml";
   std::ofstream(file) << "jobs: [{name: j, copies: " << jobs
                       << ", tasks: 100, persistent: true, command: [cat]}]";
-  execute_on({DROVER_COMMAND, "run", "--quiet", "--policy", "fcfs", "--dir", folder, file}, "/dev/null");
+  execute({DROVER_COMMAND, "run", "--quiet", "--policy", "fcfs", "--dir", folder, file}, "/dev/null");
   return folder;
 }
 
@@ -132,7 +88,7 @@ auto last_page(const std::string& subcommand, int jobs) {
     const int offset = (subcommand == "jobs" ? jobs : jobs * 100) - rows;
     const Words words{DROVER_COMMAND, subcommand, finished_run(jobs), "--offset", std::to_string(offset)};
     for (auto _ : state) {
-      if (!execute_on(words, "/dev/null").ok) state.SkipWithError("the listing failed");
+      if (!execute(words, "/dev/null").ok()) state.SkipWithError("the listing failed");
     }
   };
 }

@@ -1,1 +1,1 @@
-drover_add_benchmark(report SOURCES report_bench.cpp LIBRARIES drover::batch fmt::fmt)
+drover_add_benchmark(report SOURCES report_bench.cpp LIBRARIES bench_command)

@@ -5,6 +5,7 @@
 
 #include <drover/report.hpp>
 
+#include "command.hpp"
 #include "harness.hpp"
 #include "record/record_writer.hpp"
 #include "report/attempts_csv.hpp"
@@ -86,8 +87,7 @@ class LargeRecord {
   }
 
  private:
-  detail::RunFolder folder_ = detail::RunFolder::create(std::filesystem::temp_directory_path() /
-                                                        fmt::format("drover-bench-{}", ::getpid()));
+  detail::RunFolder folder_ = detail::RunFolder::create(scratch() / "run");
 };
 
 void time_record(const std::string& contender, Summary (*read)(const RunRecord&)) {

@@ -7,6 +7,7 @@
 #include <drover/run.hpp>
 #include <drover/scenario.hpp>
 
+#include "command.hpp"
 #include "harness.hpp"
 
 namespace drover::bench {
@@ -31,8 +32,7 @@ jobs:
 /// Makes a real run under one quota, and hands its record to `use`.
 template <class Use>
 void with_real_run(int lab_slots, Use use) {
-  std::string folder = std::filesystem::temp_directory_path() / "drover-replay-XXXXXX";
-  if (::mkdtemp(folder.data()) == nullptr) throw std::system_error(errno, std::generic_category());
+  const std::string folder = scratch() / "run";
   const std::array files{sleeping_tasks(lab_slots)};
   if (!run(files, {.folder = folder, .agent = {DROVER_COMMAND, "agent"}}).ok()) {
     throw std::runtime_error("the run in " + folder + " failed");

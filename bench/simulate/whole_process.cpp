@@ -1,15 +1,11 @@
 // Times `drover simulate` as a user would, from the start of the process to its exit, and notes its peak
 // memory. The traces run only if DROVER_TEST_DATA names their folder.
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <spawn.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <cstdlib>
 
+#include "command.hpp"
 #include "harness.hpp"
 
 namespace drover::bench {
@@ -18,25 +14,12 @@ namespace {
 // Exit status 0 says that every task succeeded.
 void time_command(benchmark::State& state, std::vector<std::string> words, std::uint64_t tasks) {
   words.insert(words.begin(), {DROVER_COMMAND, "simulate"});
-  std::vector<char*> argv;
-  for (std::string& word : words) argv.push_back(word.data());
-  argv.push_back(nullptr);
-  posix_spawn_file_actions_t quiet;
-  posix_spawn_file_actions_init(&quiet);
-  posix_spawn_file_actions_addopen(&quiet, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-
-  rusage usage{};
   while (state.KeepRunning()) {
-    pid_t child = 0;
-    int status = 0;
-    if (posix_spawn(&child, argv[0], &quiet, nullptr, argv.data(), environ) != 0 ||
-        wait4(child, &status, 0, &usage) != child || status != 0) {
-      state.SkipWithError("drover simulate failed");
-    }
+    const Exit exit = execute(words, "/dev/null");
+    if (!exit.ok()) state.SkipWithError("drover simulate failed");
+    state.counters["peak_MiB"] = exit.peak_mib;
   }
-  posix_spawn_file_actions_destroy(&quiet);
   set_tasks(state, tasks);
-  state.counters["peak_MiB"] = static_cast<double>(usage.ru_maxrss) / 1024;
 }
 
 void add_files(const std::string& name, const std::vector<std::string>& words, std::uint64_t tasks) {

@@ -184,10 +184,6 @@ class Formula {
 
   /// The metrics whose histories some branch may read. The others need not be sampled.
   [[nodiscard]] std::span<const Metric> metrics() const;
-  /// Whether some branch asks for the time.
-  [[nodiscard]] bool reads_clock() const;
-  /// Whether some branch calls `rand()`.
-  [[nodiscard]] bool is_random() const;
 
  private:
   std::shared_ptr<const detail::FormulaProgram> program_;

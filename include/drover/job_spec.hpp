@@ -15,6 +15,15 @@ struct Backoff {
   Duration most = std::chrono::hours(1);
 };
 
+/// What becomes of the jobs that are `after` a job, once it has finished.
+enum class Dependents : std::uint8_t {
+  /// They run if all its tasks succeeded.
+  by_outcome,
+  /// They run though tasks failed, but not if any was cancelled or skipped.
+  run,
+  skip,
+};
+
 inline constexpr TaskCount most_tasks_in_a_job = TaskCount{1} << 48;
 
 /// `JobRef` is how the receiver names a job: a handle for the Dispatcher, an id for the Scheduler.

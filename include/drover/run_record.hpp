@@ -155,8 +155,8 @@ class RunRecord {
   [[nodiscard]] RecordPage<RecordedJob> jobs(const JobQuery& query = {}) const;
   [[nodiscard]] RecordedJob job(std::string_view name) const;
   [[nodiscard]] RecordPage<RecordedTask> tasks(const TaskFilter& filter = {}) const;
-  /// Every attempt that has ended, by job, task and attempt.
   using AttemptVisitor = std::function<void(std::string_view job, TaskIndex task, const RecordedAttempt&)>;
+  /// Every attempt that has ended, by job, task and attempt.
   void for_each_attempt(const AttemptVisitor& visit) const;
   /// Hands over what tasks wrote, piece by piece.
   void read_logs(const LogQuery& query, const std::function<void(Stream, std::string_view)>& take) const;

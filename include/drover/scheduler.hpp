@@ -50,25 +50,16 @@ struct TaskHistory {
   std::uint32_t losses = 0;
 };
 
-/// What becomes of the jobs that are `after` a job, once it has finished.
-enum class Dependents : std::uint8_t {
-  /// They run if all its tasks succeeded.
-  by_outcome,
-  /// They run though tasks failed, but not if any was cancelled or skipped.
-  run,
-  skip,
-};
-
 /// What a job on a Scheduler may ask for beyond its spec.
 struct JobOptions {
   Request request{};
   /// How long an attempt is expected to take at most, for backfill. The timeout is used if it is shorter.
   Duration estimate = forever;
-  /// Whether tasks of higher priority may stop this job's attempts. That uses up no retries.
+  /// Whether tasks of higher priority may stop this job's attempts.
   bool preemptible = false;
   /// An open job takes more tasks through `add_tasks`, and does not finish before `close`.
   bool open = false;
-  /// If false, an attempt that is preempted or lost uses up a retry, as one that fails does.
+  /// Whether an attempt that is preempted or lost is made again without using up a retry.
   bool free_reruns = true;
   Dependents dependents = Dependents::by_outcome;
   /// Ranges that do not overlap, in any order. Tasks that it does not name start afresh.
@@ -138,7 +129,7 @@ class Scheduler {
   void set_node_deadline(NodeId node, Instant until);
   void drain_node(NodeId node);
   /// Asks for the node's attempts to be stopped with `cause`: `lost`, or `preempted` if the node was taken
-  /// back and its tasks are not to blame. Neither uses up a retry.
+  /// back and its tasks are not to blame. See `JobOptions::free_reruns`.
   void fail_node(NodeId node, Outcome cause = Outcome::lost);
   /// Puts a draining, failed or removed node back to work.
   void restore_node(NodeId node);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <drover/job_spec.hpp>
+#include <drover/placement.hpp>
 #include <drover/steps.hpp>
 #include <drover/values.hpp>
 
@@ -50,7 +51,6 @@ struct Workload {
 
   /// Like nodes, named NAME-0, NAME-1 and so on.
   struct Pool {
-    enum class Fill : std::uint8_t { pack, spread };
     /// What becomes of a node that breaks.
     enum class Unusable : std::uint8_t { replace, keep };
 
@@ -160,7 +160,6 @@ struct Workload {
       int min = 0;
       int max = 0;
     };
-    enum class Dependents : std::uint8_t { by_outcome, run, skip };
 
     /// None: any failure, a timeout included.
     std::optional<Codes> codes{};

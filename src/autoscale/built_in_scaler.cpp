@@ -89,7 +89,7 @@ std::uint32_t BuiltInScaler::need_of(PoolId id, const RunningTasks& running) con
   const std::uint32_t for_waiting = pool.packer.nodes();
   std::uint32_t for_running = busy;
   // Packing empties spare nodes by itself. Spreading keeps them all in use, unless some are drained.
-  if (spec.fill == Workload::Pool::Fill::spread) {
+  if (spec.fill == Fill::spread) {
     const Census& census = roster_.censuses()[index];
     const std::uint32_t draining =
         census.held() - roster_.staying(id, Market::dedicated) - roster_.staying(id, Market::spot);

@@ -31,7 +31,5 @@ FormulaResult Formula::evaluate(const FormulaInputs& inputs) const {
 FormulaDecision Formula::decide(const FormulaInputs& inputs) const { return program_->run(inputs, nullptr); }
 
 std::span<const Metric> Formula::metrics() const { return program_->metrics; }
-bool Formula::reads_clock() const { return program_->reads_clock; }
-bool Formula::is_random() const { return program_->is_random; }
 
 }  // namespace drover

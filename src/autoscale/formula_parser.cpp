@@ -239,10 +239,7 @@ class FormulaParser {
       return;
     }
     const Position open = peek().at;
-    const bool literal_time = peek(1).kind == Token::Kind::string && !peek(1).text.empty() && peek(2).is(")");
     const std::size_t count = arguments();
-    program_.reads_clock |= name.text == "time" && !literal_time;
-    program_.is_random |= name.text == "rand";
     if (function != functions().end()) return emit(step::Call{&*function, count}, open);
     if (count != 0) return emit_failure(open, "Wrong arguments: stop takes none");
     emit(step::Stop{}, open);

@@ -77,8 +77,6 @@ struct FormulaProgram {
   /// The user's.
   std::vector<std::string_view> variables;
   std::vector<Metric> metrics;
-  bool reads_clock = false;
-  bool is_random = false;
 };
 
 }  // namespace drover::detail

@@ -91,7 +91,7 @@ AzurePool read_azure_pool(AzureObject& object, const std::string& name) {
   Draft& draft = object.draft();
   Pool pool{.name = name,
             .nodes = 0,
-            .fill = Pool::Fill::spread,
+            .fill = Fill::spread,
             .unusable = Pool::Unusable::keep,
             .place = draft.place(object.field().line())};
   const VmSize size = draft.vm_size(object.require("vmSize"));
@@ -103,7 +103,7 @@ AzurePool read_azure_pool(AzureObject& object, const std::string& name) {
 
   object.take_object("taskSchedulingPolicy", [&](AzureObject& policy) {
     if (const std::optional<InputField> fill = policy.take("nodeFillType"))
-      pool.fill = static_cast<Pool::Fill>(azure_word(*fill, {"pack", "spread"}));
+      pool.fill = static_cast<Fill>(azure_word(*fill, {"pack", "spread"}));
     if (const std::optional<InputField> order = policy.take("jobDefaultOrder"))
       read.oldest_job_first = azure_word(*order, {"none", "creationtime"}) == 1;
   });

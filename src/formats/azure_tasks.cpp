@@ -140,8 +140,7 @@ class AzureTaskReader {
   bool read_exit_options(AzureObject& options, ExitRule& rule) const {
     enum Action : std::uint8_t { none, disable, terminate };
     if (const std::optional<InputField> action = options.take("dependencyAction")) {
-      rule.dependents = azure_word(*action, {"satisfy", "block"}) == 0 ? ExitRule::Dependents::run
-                                                                       : ExitRule::Dependents::skip;
+      rule.dependents = azure_word(*action, {"satisfy", "block"}) == 0 ? Dependents::run : Dependents::skip;
     }
     const std::optional<InputField> action = options.take("jobAction");
     if (!action) return false;

@@ -42,6 +42,7 @@ bool InputField::boolean() const { return parsed(parse_boolean); }
 double InputField::number() const { return parsed(parse_number); }
 int InputField::integer() const { return parsed(parse_integer); }
 Duration InputField::duration() const { return parsed(parse_duration); }
+UtcTime InputField::time() const { return parsed(parse_utc_time); }
 std::uint64_t InputField::bytes() const { return parsed(parse_bytes); }
 
 std::uint64_t InputField::count(std::uint64_t most) const {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <algorithm>
-#include <drover/values.hpp>
+#include <drover/formula.hpp>
 #include <optional>
 #include <span>
 
@@ -32,6 +32,7 @@ class InputField {
   [[nodiscard]] std::uint64_t count(std::uint64_t most = unlimited) const;
   [[nodiscard]] std::uint32_t count32() const;
   [[nodiscard]] Duration duration() const;
+  [[nodiscard]] UtcTime time() const;
   [[nodiscard]] std::uint64_t bytes() const;
   /// `words` spell the enumerators, in their order.
   template <class Enum>

@@ -89,12 +89,7 @@ void read_family_limits(const InputField& field, Workload::CoreLimits& limits) {
 
 void read_start_time(const InputField& field, Workload& workload) {
   if (workload.start_time) field.refuse("another file has set this already");
-  const std::string& text = field.text();
-  try {
-    workload.start_time = parse_utc_time(text);
-  } catch (const InvalidRequest& refusal) {
-    field.refuse(refusal.what());
-  }
+  workload.start_time = field.time();
 }
 
 }  // namespace drover::detail

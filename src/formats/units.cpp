@@ -6,6 +6,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <drover/placement.hpp>
 #include <optional>
 #include <span>
 
@@ -186,6 +187,12 @@ std::uint64_t parse_count(std::string_view text, std::uint64_t most) {
   const Exact value = scan_whole_number(scanner);
   if (value > static_cast<Exact>(most)) scanner.refuse("is above the limit of " + readable_count(most));
   return static_cast<std::uint64_t>(value);
+}
+
+std::uint32_t parse_slots(std::string_view text) {
+  const std::uint64_t count = parse_count(text, most_slots_on_a_node);
+  if (count == 0) throw InvalidRequest("at least 1 slot is needed");
+  return static_cast<std::uint32_t>(count);
 }
 
 int parse_integer(std::string_view text) {

@@ -15,6 +15,8 @@ inline constexpr Duration longest_duration = std::chrono::years(100);
 [[nodiscard]] double parse_number(std::string_view text);
 /// A whole number from 0 to `most`: "1000", "1_000", "1e6", "8.0".
 [[nodiscard]] std::uint64_t parse_count(std::string_view text, std::uint64_t most = unlimited);
+/// The slots of one node.
+[[nodiscard]] std::uint32_t parse_slots(std::string_view text);
 /// A whole number that may be negative.
 [[nodiscard]] int parse_integer(std::string_view text);
 /// "true", "yes" and "on", or "false", "no" and "off", in any case.

@@ -46,7 +46,7 @@ constexpr InputField::Key<Pool> pool[] = {
     {"labels", [](const InputField& in, Pool& out) { out.labels = in.texts(); }},
     {"fill",
      [](const InputField& in, Pool& out) {
-       out.fill = in.one_of<Pool::Fill>({"pack", "spread"});
+       out.fill = in.one_of<Fill>({"pack", "spread"});
      }},
     {"boot", [](const InputField& in, Pool& out) { out.boot = in.duration(); }},
     {"price", [](const InputField& in, Pool& out) { out.price = in.number(); }},
@@ -190,7 +190,7 @@ constexpr InputField::Key<ExitRule> exit_rule[] = {
     {"code", read_exit_rule_codes},
     {"dependents",
      [](const InputField& in, ExitRule& out) {
-       out.dependents = in.one_of<ExitRule::Dependents>({"by_outcome", "run", "skip"});
+       out.dependents = in.one_of<Dependents>({"by_outcome", "run", "skip"});
      }},
     {"cancel_group", [](const InputField& in, ExitRule& out) { out.cancels_group = in.boolean(); }},
 };

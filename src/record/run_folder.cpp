@@ -22,9 +22,8 @@ namespace fs = std::filesystem;
 // In the order of removal. The record outlasts all that takes room, so that half a removal can still be
 // listed and pruned. The empty lock file keeps drivers out until then.
 constexpr std::array<std::string_view, 8> run_files{
-    "output.log", "nodes.permit",  RunFolder::control_socket_name,
-    "record.new", "record.db-shm", "record.db-wal",
-    "record.db",  "lock"};
+    "output.log",    "nodes.permit",  RunFolder::control_socket_name, "record.new",
+    "record.db-shm", "record.db-wal", RunFolder::record_name,         "lock"};
 
 /// Each role locks one byte of the lock file.
 enum class Role : std::uint8_t { driver, tasks };
@@ -150,7 +149,8 @@ std::vector<std::filesystem::path> list_runs(const std::filesystem::path& parent
   if (!std::filesystem::exists(parent)) return runs;
   for (const auto& entry : std::filesystem::directory_iterator(parent)) {
     std::error_code unreadable;
-    if (std::filesystem::exists(entry.path() / "record.db", unreadable)) runs.push_back(entry.path());
+    if (std::filesystem::exists(entry.path() / detail::RunFolder::record_name, unreadable))
+      runs.push_back(entry.path());
   }
   std::ranges::sort(runs);
   return runs;

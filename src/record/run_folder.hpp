@@ -9,6 +9,7 @@ namespace drover::detail {
 
 class RunFolder {
  public:
+  static constexpr std::string_view record_name = "record.db";
   /// Makes the folder, for its owner alone. It may exist if it is empty. An empty path gives a new folder
   /// in `runs_folder()`.
   static RunFolder create(const std::filesystem::path& path);
@@ -16,7 +17,7 @@ class RunFolder {
   static RunFolder open(const std::filesystem::path& path);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-  [[nodiscard]] std::filesystem::path record() const { return path_ / "record.db"; }
+  [[nodiscard]] std::filesystem::path record() const { return path_ / record_name; }
   [[nodiscard]] std::filesystem::path write_ahead_log() const { return path_ / "record.db-wal"; }
   /// Becomes the record once it is whole.
   [[nodiscard]] std::filesystem::path draft_record() const { return path_ / "record.new"; }

@@ -30,12 +30,7 @@ Tally tally_of_nodes(std::span<const RecordedNode> nodes) {
 }
 
 Summary finish_summary(const Database& database, const RunStatus& run, const Tally& tally) {
-  Summary summary = tally.summary({.total = run.tasks.total,
-                                   .succeeded = run.tasks.succeeded,
-                                   .failed = run.tasks.failed,
-                                   .cancelled = run.tasks.cancelled,
-                                   .skipped = run.tasks.skipped,
-                                   .stuck = run.state == RunState::finished ? run.tasks.waiting : 0});
+  Summary summary = tally.summary(run.tasks, run.state == RunState::finished);
   summary.findings = read_findings(database);
   if (run.input_incomplete && run.state != RunState::running)
     summary.notes.push_back("standard input was cut short after " + counted(run.tasks.total, "line"));

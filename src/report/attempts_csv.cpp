@@ -61,7 +61,7 @@ void append_csv_row(std::string& text, const AttemptRecord& attempt) {
 AttemptsCsv::AttemptsCsv(std::filesystem::path path)
     : path_(std::move(path)), file_(path_, std::ios::binary) {
   if (!file_) {
-    throw InvalidRequest("can't write " + path_.string() + ": " + std::generic_category().message(errno));
+    throw InvalidRequest("cannot write " + path_.string() + ": " + std::generic_category().message(errno));
   }
 }
 
@@ -84,7 +84,7 @@ void AttemptsCsv::flush() {
 }
 
 void AttemptsCsv::check_written() const {
-  if (!file_) throw std::system_error(errno, std::generic_category(), "can't write " + path_.string());
+  if (!file_) throw std::system_error(errno, std::generic_category(), "cannot write " + path_.string());
 }
 
 }  // namespace drover::detail

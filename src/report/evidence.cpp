@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "report/wording.hpp"
+#include "scheduler/amount.hpp"
 
 namespace drover::detail {
 namespace {
@@ -28,7 +29,7 @@ std::string percent(double part, double whole) {
 }
 
 std::string amount_of(std::uint64_t amount, const std::string& resource) {
-  if (resource == "memory") return readable_bytes(amount) + " of memory";
+  if (resource == "memory") return bytes_text(amount) + " of memory";
   return resource == "slots" ? counted(amount, "slot") : readable_count(amount) + ' ' + printable(resource);
 }
 

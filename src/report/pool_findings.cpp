@@ -238,7 +238,7 @@ class PoolFindings::Wording {
     const CpuShortage& cpu = pool_.cpu;
     if (cpu.waited_slot_s <= least_share_lost_to_cpu * cpu.held_slot_s) return;
     const double share = cpu.waited_slot_s / cpu.held_slot_s;
-    const bool could_spread = spec_.fill == Workload::Pool::Fill::pack && pool_.peak_nodes > 1;
+    const bool could_spread = spec_.fill == Fill::pack && pool_.peak_nodes > 1;
     out_.push_back(
         {"cpu_bound",
          fmt::format(

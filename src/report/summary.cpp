@@ -17,6 +17,8 @@ std::string task_states(const Summary::Tasks& tasks) {
   add(tasks.cancelled, "cancelled");
   add(tasks.skipped, "skipped");
   add(tasks.stuck, "stuck");
+  add(tasks.total - tasks.succeeded - tasks.failed - tasks.cancelled - tasks.skipped - tasks.stuck,
+      "not ended");
   return text;
 }
 

@@ -2,8 +2,15 @@
 
 namespace drover::detail {
 
-Summary Tally::summary(const Summary::Tasks& tasks) const {
-  Summary summary{.tasks = tasks, .attempts = attempts_, .makespan_s = to_seconds(last_end_ - zero_)};
+Summary Tally::summary(const Progress& tasks, bool is_over) const {
+  Summary summary{.tasks = {.total = tasks.total,
+                            .succeeded = tasks.succeeded,
+                            .failed = tasks.failed,
+                            .cancelled = tasks.cancelled,
+                            .skipped = tasks.skipped,
+                            .stuck = is_over ? tasks.waiting : 0},
+                  .attempts = attempts_,
+                  .makespan_s = to_seconds(last_end_ - zero_)};
   if (attempts_ != 0) {
     summary.mean_wait_s = wait_s_ / static_cast<double>(attempts_);
     summary.mean_bounded_slowdown = slowdown_ / static_cast<double>(attempts_);

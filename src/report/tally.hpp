@@ -2,6 +2,7 @@
 // Real and simulated runs both use it, so their figures mean the same.
 #pragma once
 
+#include <drover/job_result.hpp>
 #include <drover/summary.hpp>
 
 #include <algorithm>
@@ -32,7 +33,8 @@ class Tally {
     node_changes_.push_back({when, nodes, slots_each, price_per_hour});
   }
 
-  [[nodiscard]] Summary summary(const Summary::Tasks& tasks) const;
+  /// Tasks that still wait when the run `is_over` are stuck.
+  [[nodiscard]] Summary summary(const Progress& tasks, bool is_over) const;
 
  private:
   // Bounded slowdown takes a shorter run to be this long, so that tiny tasks don't swamp the mean.

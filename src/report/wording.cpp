@@ -3,13 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <cctype>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <numeric>
 #include <vector>
+
+#include "formats/letter_case.hpp"
 
 namespace drover::detail {
 namespace {
@@ -23,8 +22,7 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
   for (const char letter : from) {
     std::size_t diagonal = row[0]++;
     for (std::size_t i = 0; i < to.size(); ++i) {
-      const bool same =
-          std::tolower(static_cast<unsigned char>(letter)) == std::tolower(static_cast<unsigned char>(to[i]));
+      const bool same = lower_letter(letter) == lower_letter(to[i]);
       const std::size_t kept = diagonal + (same ? 0 : 2);
       diagonal = row[i + 1];
       row[i + 1] = std::min({kept, row[i] + 1, diagonal + 1});
@@ -53,13 +51,6 @@ std::string readable_seconds(double seconds) {
 }
 
 std::string readable_count(std::uint64_t count) { return fmt::to_string(fmt::group_digits(count)); }
-
-std::string readable_bytes(std::uint64_t bytes) {
-  constexpr std::array units{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-  const int unit = static_cast<int>(std::bit_width(bytes | 1) - 1) / 10;
-  return fmt::format("{:.4g} {}", std::ldexp(static_cast<double>(bytes), -10 * unit),
-                     units.at(static_cast<std::size_t>(unit)));
-}
 
 std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", readable_count(count), noun, count == 1 ? "" : "s");

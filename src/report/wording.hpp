@@ -12,8 +12,6 @@ namespace drover::detail {
 [[nodiscard]] std::string readable_seconds(double seconds);
 /// "1,234,567".
 [[nodiscard]] std::string readable_count(std::uint64_t count);
-/// "512 B", "1.5 GiB".
-[[nodiscard]] std::string readable_bytes(std::uint64_t bytes);
 /// "1 task", "2,000 tasks".
 [[nodiscard]] std::string counted(std::uint64_t count, std::string_view noun);
 /// With control characters written as escapes, so that a name can't steer a terminal.

@@ -24,8 +24,7 @@ bool set_option(const Setting& setting, SimulationOptions& options) {
       throw InvalidRequest(fmt::format("a policy is one of {}", fmt::join(detail::policy_names, ", ")));
     options.policy = static_cast<Policy>(policy - detail::policy_names.begin());
   } else if (setting.key == "slots") {
-    options.slots = static_cast<std::uint32_t>(detail::parse_count(setting.value, most_slots_on_a_node));
-    if (options.slots == 0U) throw InvalidRequest("at least 1 slot is needed");
+    options.slots = detail::parse_slots(setting.value);
   } else if (setting.key == "seed") {
     options.seed = detail::parse_count(setting.value);
   } else {

@@ -219,7 +219,6 @@ inline void ShareTree::set_wanting(LaneId lane, bool wanting, Return how) {
   Member& changed = member(lane);
   if (changed.wanting == wanting) return;
   changed.wanting = wanting;
-  wanting_lanes_ = wanting ? wanting_lanes_ + 1 : wanting_lanes_ - 1;
   requeue_upwards(changed, how);
 }
 
@@ -354,7 +353,6 @@ void ShareTree::dequeue(Member& child) {
 
 void ShareTree::audit() const {
   std::map<const Member*, std::uint64_t> held_below;
-  std::size_t wanting = 0;
   const auto visit = [&](const Member& child) {
     invariant(child.heap.in_order(), "a heap is in order");
     invariant(child.heap.empty() || &child == root_ || child.position == not_in_heap ||
@@ -362,7 +360,6 @@ void ShareTree::audit() const {
               "a quota ranks as its best lane");
     if (&child == root_) return;
     held_below[child.parent] += child.held;
-    wanting += child.wanting ? 1 : 0;
     invariant(child.eligible() == (child.position != not_in_heap), "exactly the eligible are queued");
   };
   for (const LaneEntry& lane : lanes_) visit(*lane.member);
@@ -371,7 +368,6 @@ void ShareTree::audit() const {
     if (quota->own_lanes.parent != nullptr) visit(quota->own_lanes);
   }
   for (const auto& [parent, held] : held_below) invariant(parent->held == held, "held slots add up");
-  invariant(wanting == wanting_lanes_, "the wanting lanes are counted");
 }
 
 }  // namespace drover::detail

@@ -78,8 +78,6 @@ class ShareTree {
     return LaneId{best->id};
   }
   [[nodiscard]] bool wants(LaneId lane) const { return member(lane).wanting; }
-  /// Whether any lane wants, admitted or not.
-  [[nodiscard]] bool any_wants() const { return wanting_lanes_ != 0; }
   /// Whether all the lane's quotas have a free slot.
   [[nodiscard]] bool admits(LaneId lane) const;
   /// Whether one of the lane's quotas holds more slots or tasks than its limit, which was lowered.
@@ -215,7 +213,6 @@ class ShareTree {
   std::vector<LaneId> free_lanes_;
   ResourceNames resource_names_;
   Member* root_ = nullptr;
-  std::size_t wanting_lanes_ = 0;
   std::uint64_t arrivals_ = 0;
   Instant now_ = Instant::min();
   // A running mean of how long slots are held.

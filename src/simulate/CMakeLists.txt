@@ -1,1 +1,1 @@
-target_sources(drover_batch PRIVATE cpu_sharing.cpp fleet.cpp simulation.cpp)
+target_sources(drover_batch PRIVATE cpu_sharing.cpp fleet.cpp input_notes.cpp simulation.cpp)

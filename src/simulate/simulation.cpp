@@ -5,8 +5,6 @@
 #include <drover/dispatcher.hpp>
 #include <drover/simulation.hpp>
 
-#include "autoscale/formula_typos.hpp"
-#include "autoscale/pool_rules.hpp"
 #include "formats/units.hpp"
 #include "report/findings.hpp"
 #include "report/tally.hpp"
@@ -15,6 +13,7 @@
 #include "simulate/calendar.hpp"
 #include "simulate/cpu_sharing.hpp"
 #include "simulate/fleet.hpp"
+#include "simulate/input_notes.hpp"
 #include "workload/retry_rule.hpp"
 #include "workload/step_rules.hpp"
 
@@ -112,20 +111,8 @@ class Simulation {
     }
 
     const Progress tasks = scheduler_.progress();
-    Summary summary = tally_.summary({.total = tasks.total,
-                                      .succeeded = tasks.succeeded,
-                                      .failed = tasks.failed,
-                                      .cancelled = tasks.cancelled,
-                                      .skipped = tasks.skipped,
-                                      .stuck = tasks.waiting});
-    summary.notes = workload_.notes;
-    std::ranges::copy(steps_left_out(workload_), std::back_inserter(summary.notes));
-    for (const std::string& cause : workload_.unsupported) summary.notes.push_back("left out: " + cause);
-    for (const Workload::Pool& pool : plan_.pools()) {
-      if (!has_formula(pool)) continue;
-      for (const std::string& typo : formula::likely_typos(pool.autoscale->formula))
-        summary.notes.push_back("the formula of pool " + in_quotes(pool.name) + ", " + typo);
-    }
+    Summary summary = tally_.summary(tasks, true);
+    summary.notes = notes_on_input(workload_, options_);
     for (std::uint32_t pool = 0; cpu_ && pool < plan_.pools().size(); ++pool)
       fleet_.set_cpu_shortage(PoolId{pool}, cpu_->shortage(PoolId{pool}));
     summary.findings = fleet_.list(summary.makespan_s, tasks.waiting != 0);
@@ -456,30 +443,12 @@ class Simulation {
   std::string node_names_;
 };
 
-void note_assumptions(const Workload& workload, const SimulationOptions& options, Summary& summary) {
-  if (workload.pools.empty() && !options.slots) {
-    summary.notes.push_back(
-        fmt::format("no pool is given, so this is one node with this machine's {}; -j sets that",
-                    counted(usable_cpus(), "CPU")));
-  }
-  if (!workload.pools.empty() && options.slots)
-    summary.notes.emplace_back("-j has no effect, since pools are given");
-  const auto has_family_limit = [&](const Workload::Pool& pool) {
-    return family_limit(pool, workload.core_limits).has_value();
-  };
-  if (!workload.core_limits.families.empty() && std::ranges::none_of(workload.pools, has_family_limit))
-    summary.notes.emplace_back(
-        "the limits on families have no effect, since no pool has a 'family' or 'size' of theirs");
-}
-
 }  // namespace
 }  // namespace detail
 
 Summary simulate(const Workload& workload, const SimulationOptions& options) {
   const std::uint32_t default_slots = options.slots ? *options.slots : usable_cpus();
-  Summary summary = std::make_unique<detail::Simulation>(workload, options, default_slots)->run();
-  detail::note_assumptions(workload, options, summary);
-  return summary;
+  return std::make_unique<detail::Simulation>(workload, options, default_slots)->run();
 }
 
 }  // namespace drover

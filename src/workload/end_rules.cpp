@@ -61,9 +61,7 @@ Dependents EndRules::attempt_ended(JobPosition job, Outcome outcome, std::option
     return outcome <= Outcome::failed && exit_code >= one.codes->min && exit_code <= one.codes->max;
   });
   verdicts_.at(job) = rule != rules.end() && rule->cancels_group;
-  if (rule == rules.end() || rule->dependents == ExitRule::Dependents::by_outcome)
-    return Dependents::by_outcome;
-  return rule->dependents == ExitRule::Dependents::run ? Dependents::run : Dependents::skip;
+  return rule == rules.end() ? Dependents::by_outcome : rule->dependents;
 }
 
 std::span<const JobPosition> EndRules::job_finished(JobPosition job, const Scheduler& scheduler, JobId id) {

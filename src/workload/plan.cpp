@@ -23,7 +23,7 @@ PoolSpec to_pool_spec(const Workload::Pool& pool) {
           .memory = pool.memory_bytes.value_or(unlimited),
           .resources = to_resources(pool.resources),
           .labels = pool.labels,
-          .fill = pool.fill == Workload::Pool::Fill::pack ? Fill::pack : Fill::spread};
+          .fill = pool.fill};
 }
 
 Request to_request(const Workload::Request& asked) {

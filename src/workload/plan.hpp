@@ -35,8 +35,8 @@ class Plan {
     if (next_ == graph_.order().size()) return std::nullopt;
     return graph_.order()[next_];
   }
-  /// Fills in the request, estimate and preemptible of `options`. A job may be submitted ahead of its turn
-  /// only to cancel it: it does not wait for prerequisites that are not submitted yet.
+  /// Fills in the request, estimate, preemptible and free_reruns of `options`. A job may be submitted ahead
+  /// of its turn only to cancel it: it does not wait for prerequisites that are not submitted yet.
   JobId submit(JobPosition job, Instant now, JobOptions options = {});
 
   /// Call it before the report, so that the job's `on_exit` applies.

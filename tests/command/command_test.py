@@ -61,7 +61,7 @@ class Command(unittest.TestCase):
             ("simulate w.yaml --policy sjf", "--policy: 'sjf' is not one of fair, fcfs, easy"),
             ("simulate w.yaml -j 0", "--slots"),
             ("simulate w.yaml --seed=-1", "negative"),
-            ("simulate w.yaml --attempts no/such.csv", "can't write no/such.csv"),
+            ("simulate w.yaml --attempts no/such.csv", "cannot write no/such.csv"),
             ("simulate w.yaml --attempts w.yaml", "would overwrite"),
             ("load --quota a,size=1", "'size=1' is not slots=N or weight=W"),
             ("load --quota a:2", "'a:2' is not a name; write NAME,slots=N"),

@@ -62,7 +62,7 @@ TEST(Azure, AzuresDefaultsApply) {
   EXPECT_EQ(pool.cores, 4U);
   EXPECT_EQ(pool.slots_per_node(), 1U);
   EXPECT_EQ(pool.family, "Dv2");
-  EXPECT_EQ(pool.fill, Workload::Pool::Fill::spread);
+  EXPECT_EQ(pool.fill, Fill::spread);
   EXPECT_EQ(pool.unusable, Workload::Pool::Unusable::keep);
   const Workload::Job& job = workload.jobs.at(0);
   EXPECT_EQ(job.name, "j/t");
@@ -99,7 +99,7 @@ TEST(Azure, APoolScalesByTargetsOrByItsFormula) {
           .pools.at(0);
   EXPECT_EQ(fixed.spot_nodes, 3U);
   EXPECT_EQ(fixed.slots, 16U);
-  EXPECT_EQ(fixed.fill, Workload::Pool::Fill::pack);
+  EXPECT_EQ(fixed.fill, Fill::pack);
   EXPECT_EQ(fixed.start.value().retries, unlimited);
 
   const Workload::Pool scaled =

@@ -59,7 +59,7 @@ faults:
   EXPECT_TRUE(pool.name == "p" && pool.nodes == 10 && pool.cores == 8 && pool.sockets == 2 &&
               pool.slots == 16U);
   EXPECT_TRUE(pool.memory_bytes == 32ULL << 30 && pool.resources == one_gpu && pool.labels.at(0) == "rdma");
-  EXPECT_TRUE(pool.fill == Workload::Pool::Fill::spread && pool.unusable == Workload::Pool::Unusable::keep);
+  EXPECT_TRUE(pool.fill == Fill::spread && pool.unusable == Workload::Pool::Unusable::keep);
   EXPECT_TRUE(pool.boot == 90s && pool.price == 0.4 && workload.active_jobs == 3U);
   const Workload::Quota& quota = workload.quotas.at(0);
   EXPECT_TRUE(quota.slots == 16U && quota.memory_bytes == 1024U && quota.resources.at(0).second == 2 &&

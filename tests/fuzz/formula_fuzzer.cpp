@@ -33,7 +33,6 @@ void check_evaluation(const Formula& formula, std::string_view text, const Formu
   require(result.results.starts_with(
               "$TargetDedicatedNodes=" + std::to_string(result.target_dedicated_nodes) + ";"),
           "the results start with the target");
-  require(!result.outlook.random || formula.is_random(), "a formula that draws is known to be random");
   require(!result.outlook.last_deadline || *result.outlook.last_deadline > pool.now, "a deadline lies ahead");
   if (result.error) {
     check_place(*result.error, text);

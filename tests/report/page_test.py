@@ -108,6 +108,19 @@ class Flags(PageTest):
         self.drover("run", "--dir", "run", "w.json", "--report", "run/record.db", status=2)
         self.assertEqual(os.listdir(self.folder), ["w.json"])
 
+    def test_attempts_overwrite_neither_an_input_nor_a_record(self):
+        self.write(dict(jobs=[dict(command="true", duration="1s")]))
+        self.assertIn("overwrite the input", self.drover("run", "w.json", "--attempts", "w.json", status=2).stderr)
+        with open(self.folder / "w.json") as lines:
+            done = subprocess.run([os.environ["DROVER"], "run", "--attempts", lines.name, "--", "true"], stdin=lines,
+                                  capture_output=True, text=True)
+        self.assertIn("overwrite the input", done.stderr)
+        self.drover("run", "--dir", "run", "w.json", "--attempts", "run/a.csv")
+        (self.folder / "link").symlink_to("run/record.db")
+        for file in ("run/record.db", "link"):
+            self.assertIn("record", self.drover("resume", "run", "--attempts", file, status=2).stderr)
+        self.drover("jobs", "run")
+
     def test_a_workload_that_is_refused_leaves_an_older_page(self):
         page = self.simulate(STEPS)
         before = page.read_bytes()

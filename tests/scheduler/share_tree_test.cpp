@@ -146,7 +146,6 @@ TEST_F(Shares, ALoweredLimitDrains) {
   fill(4);
   tree.set_quota("lab", {.slots = 2});
   EXPECT_TRUE(tree.over_limit(lane));
-  EXPECT_TRUE(tree.any_wants());
   for (const auto& [end, hold] : holds) {
     EXPECT_EQ(tree.next().has_value(), tree.held_slots(lane) < 2);
     tree.release(hold, end);

@@ -6,15 +6,17 @@ drover_add_program(drover_command LIBRARIES drover::batch CLI11::CLI11 fmt::fmt 
   agent.cpp
   cancel.cpp
   convert.cpp
+  interrupts.cpp
   jobs.cpp
   logs.cpp
   looking.cpp
   node_flags.cpp
   report.cpp
-  report_file.cpp
+  output_files.cpp
   run.cpp
   run_summary.cpp
   runs.cpp
+  shell_words.cpp
   tasks.cpp
   why.cpp
   simulate.cpp

@@ -8,6 +8,8 @@
 #include <cstdio>
 #include <system_error>
 
+#include "report/wording.hpp"
+
 namespace drover::command {
 namespace {
 
@@ -94,7 +96,7 @@ void Flags::choice(const std::string& names, const std::vector<std::string>& wor
   const auto read = [words, choose](const std::string& value) {
     const auto word = std::ranges::find(words, value);
     if (word == words.end())
-      throw InvalidRequest("'" + value + "' is not one of " + CLI::detail::join(words, ", "));
+      throw InvalidRequest(detail::in_quotes(value) + " is not one of " + CLI::detail::join(words, ", "));
     choose(static_cast<std::size_t>(word - words.begin()));
   };
   option(names, CLI::detail::join(words, "|"), read, help);
@@ -140,7 +142,7 @@ Action parse_command_line(std::span<const Subcommand> subcommands, std::vector<s
   if (completing) return complete(app, words);
   const std::string hint = "; see 'drover " + (chosen ? words.front() + " " : "") + "--help'";
   if (!chosen && !words.empty() && !words.front().starts_with('-')) {
-    throw InvalidRequest("'" + words.front() + "' is not a subcommand" + hint);
+    throw InvalidRequest(detail::in_quotes(words.front()) + " is not a subcommand" + hint);
   }
   try {
     std::ranges::reverse(words);  // CLI11 takes words from the back.

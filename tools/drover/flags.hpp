@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "formats/units.hpp"
+
 namespace CLI {
 class App;
 }
@@ -45,6 +47,11 @@ class Flags {
               const std::string& help) {
     option(
         names, value_name, [&target, parse](const std::string& value) { target = parse(value); }, help);
+  }
+  template <class Target>
+  void count(const std::string& names, Target& target, const std::string& help) {
+    option(
+        names, "N", target, [](std::string_view value) { return detail::parse_count(value); }, help);
   }
   void text(const std::string& names, const std::string& value_name, std::string& target,
             const std::string& help);

@@ -202,9 +202,7 @@ Action declare_formula(Flags& flags) {
       [&to = *given](const std::string& setting) { read_samples(setting, to); },
       "A metric's history: oldest first, 30 s apart, ending at --at. V*N repeats V, and - is a missing "
       "sample");
-  flags.option(
-      "--seed", "N", given->pool.seed, [](std::string_view text) { return detail::parse_count(text); },
-      "For rand(). Default: 0");
+  flags.count("--seed", given->pool.seed, "For rand(). Default: 0");
   flags.flag("--json", given->json, "Print Azure's record of the run, as JSON");
   flags.footer(
       "Example: drover formula scale.txt --set CurrentDedicatedNodes=2 --samples PendingTasks=0,0,40,38");

@@ -3,8 +3,8 @@
 
 #include <memory>
 
+#include "flags.hpp"
 #include "report/wording.hpp"
-#include "workload_flags.hpp"
 
 namespace drover::command {
 namespace {
@@ -36,7 +36,7 @@ Workload::Quota parse_quota(std::string_view text) {
     text.remove_prefix(1 + setting.size());
     const std::string_view value = setting.substr(setting.find('=') + 1);
     if (setting.starts_with("slots=")) {
-      quota.slots = WorkloadFlags::parse_slots(value);
+      quota.slots = detail::parse_slots(value);
     } else if (setting.starts_with("weight=")) {
       quota.weight = detail::parse_number(value);
     } else {
@@ -52,7 +52,7 @@ void declare_traffic(Flags& flags, LoadFlags& given) {
   const auto threads = [](std::string_view text) {
     return static_cast<std::uint32_t>(detail::parse_count(text, 1U << 30));
   };
-  flags.option("-j,--slots", "N", options.slots, WorkloadFlags::parse_slots,
+  flags.option("-j,--slots", "N", options.slots, detail::parse_slots,
                "Default: the CPUs that the producers leave");
   flags.option("--producers", "N", options.producers, threads, "Threads that submit. Default: 1");
   flags.option("--rate", "R", options.rate, parse_rate,
@@ -72,9 +72,7 @@ void declare_traffic(Flags& flags, LoadFlags& given) {
   flags.option("--tasks", "N", options.tasks_per_job, count, "Tasks in each job. Default: 1");
   flags.option("--drain", "TIME", options.drain, detail::parse_duration,
                "How long to wait for a backlog at the end. Default: 5s");
-  flags.option(
-      "--seed", "N", options.seed, [](std::string_view text) { return detail::parse_count(text); },
-      "For arrivals and body times. Default: 0");
+  flags.count("--seed", options.seed, "For arrivals and body times. Default: 0");
 }
 
 void declare_work(Flags& flags, detail::LoadOptions& options) {

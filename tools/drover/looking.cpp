@@ -34,9 +34,7 @@ void declare_paging(Flags& flags, Count& offset, Count& limit) {
       "--limit", "N", limit,
       [](const std::string& value) { return value == "all" ? unlimited : Count(detail::parse_count(value)); },
       "Show at most N rows, or 'all' (default: 100)");
-  flags.option(
-      "--offset", "N", offset, [](const std::string& value) { return detail::parse_count(value); },
-      "Pass over the first N rows");
+  flags.count("--offset", offset, "Pass over the first N rows");
 }
 
 void mention_next_page(std::uint64_t next_offset) {
@@ -54,24 +52,6 @@ std::string json_counts(const Progress& progress) {
       R"("tasks": {}, "waiting": {}, "running": {}, "succeeded": {}, "failed": {}, "cancelled": {}, "skipped": {})",
       progress.total, progress.waiting, progress.running, progress.succeeded, progress.failed,
       progress.cancelled, progress.skipped);
-}
-
-std::string shell_word(std::string_view word) {
-  const auto is_plain = [](char letter) {
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
-           std::string_view("_-./:,+@%").find(letter) != std::string_view::npos;
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
-  std::string quoted = "'";
-  for (const char letter : word)
-    quoted += letter == '\'' ? std::string_view("'\\''") : std::string_view(&letter, 1);
-  return quoted + '\'';
-}
-
-std::string shell_line(std::span<const std::string> words) {
-  std::string line;
-  for (const std::string& word : words) line.append(line.empty() ? "" : " ") += shell_word(word);
-  return line;
 }
 
 }  // namespace drover::command

@@ -32,8 +32,4 @@ void print_json_list(const std::vector<std::string>& items);
 /// The members "tasks", "waiting", "running" and so on.
 [[nodiscard]] std::string json_counts(const Progress& progress);
 
-/// As it would be typed into a shell.
-[[nodiscard]] std::string shell_word(std::string_view word);
-[[nodiscard]] std::string shell_line(std::span<const std::string> words);
-
 }  // namespace drover::command

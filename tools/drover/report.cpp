@@ -1,7 +1,8 @@
 // drover report: the summary of a live or ended run, and its HTML page.
 #include "looking.hpp"
+#include "output_files.hpp"
 #include "record/run_folder.hpp"
-#include "report_file.hpp"
+#include "shell_words.hpp"
 
 namespace drover::command {
 namespace {
@@ -22,7 +23,7 @@ ExitStatus report_run(const ReportFlags& given) {
   }
   const std::filesystem::path file =
       given.file.empty() ? folder / detail::RunFolder::report_name : std::filesystem::path(given.file);
-  check_report_file(file, {}, {}, folder);
+  check_output_files({.report = file}, {}, folder);
   const RunReport report = record.report();
   write_report_file(file, report.html);
   print(given.json ? to_json(report.summary) : to_text(report.summary));

@@ -1,68 +1,22 @@
 // drover run and drover resume: real processes, from workload files, a count, or lines of standard input.
 #include <drover/run.hpp>
 
-#include <fcntl.h>
-#include <fmt/format.h>
-#include <sys/eventfd.h>
-
-#include <algorithm>
-#include <atomic>
 #include <csignal>
-#include <sstream>
 
+#include "command_flags.hpp"
+#include "interrupts.hpp"
 #include "looking.hpp"
 #include "node_flags.hpp"
+#include "output_files.hpp"
 #include "reading_flags.hpp"
-#include "record/posix.hpp"
 #include "report/attempts_csv.hpp"
 #include "report/wording.hpp"
-#include "report_file.hpp"
 #include "run_summary.hpp"
+#include "shell_words.hpp"
 #include "workload_flags.hpp"
 
 namespace drover::command {
 namespace {
-
-volatile std::sig_atomic_t interrupt_event = -1;
-
-// timeout(1), for one, signals its child and then its whole group. That is one request, not two.
-bool is_second_ctrl_c() {
-  using Clock = std::chrono::steady_clock;
-  constexpr std::chrono::milliseconds time_for_echo{250};
-  static constinit std::atomic<Clock::rep> first_at = 0;
-  const Clock::duration now = Clock::now().time_since_epoch();
-  Clock::rep first = 0;
-  return !first_at.compare_exchange_strong(first, now.count()) &&
-         now - Clock::duration(first) > time_for_echo;
-}
-
-void note_interrupt(int signal) {
-  const int saved = errno;
-  if (signal == SIGINT && is_second_ctrl_c()) {
-    static_cast<void>(std::signal(SIGINT, SIG_DFL));
-    static_cast<void>(std::raise(SIGINT));
-  }
-  ::eventfd_write(interrupt_event, 1);
-  errno = saved;
-}
-
-/// Returns a descriptor that can be read once a signal has asked the run to stop. A second Ctrl-C kills
-/// this process, and leaves it to the agent to end the tasks.
-int watch_for_interrupts() {
-  // Above 2, or it could pass for a standard stream that is closed.
-  const detail::Descriptor event(detail::checked(::eventfd(0, EFD_CLOEXEC), "cannot watch for signals"));
-  interrupt_event =
-      detail::checked(::fcntl(event.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "cannot watch for signals");
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction action {};
-    ::sigaction(signal, nullptr, &action);
-    if (signal == SIGHUP && action.sa_handler == SIG_IGN) continue;  // Under nohup.
-    action.sa_handler = note_interrupt;
-    action.sa_flags = SA_RESTART;
-    ::sigaction(signal, &action, nullptr);
-  }
-  return interrupt_event;
-}
 
 /// The flags that `run` and `resume` share, and what both do round the run.
 struct DrivingFlags {
@@ -75,10 +29,7 @@ struct DrivingFlags {
 
   void declare(Flags& flags) {
     shared.declare(flags);
-    flags.option(
-        "--halt", "N", settings.halt_after,
-        [](const std::string& value) { return detail::parse_count(value); },
-        "Start no more tasks once N have failed");
+    flags.count("--halt", settings.halt_after, "Start no more tasks once N have failed");
     flags.option("--kill-after", "TIME", settings.kill_after, detail::parse_duration,
                  "From TERM to KILL. Default: 1s");
     declare_node_flags(flags, settings);
@@ -104,11 +55,6 @@ struct DrivingFlags {
   }
 
   ExitStatus conduct(RunOptions options, const std::function<RunResult(const RunOptions&)>& drive) const {
-    // Opened first, so that a bad path is refused before anything runs, but emptied only once something has.
-    if (!shared.attempts_file.empty() && !std::ofstream(shared.attempts_file, std::ios::app)) {
-      throw InvalidRequest("cannot write " + shared.attempts_file + ": " +
-                           std::generic_category().message(errno));
-    }
     options.stop_descriptor = watch_for_interrupts();
     const auto start = std::chrono::steady_clock::now();
     const RunResult result = drive(options);
@@ -141,96 +87,6 @@ struct DrivingFlags {
   }
 };
 
-/// The one job of `drover run -- COMMAND`.
-struct CommandFlags {
-  std::vector<std::string> words;
-  Workload::Job job;
-  bool has_count = false;
-  bool nul_separated = false;
-  bool shell = false;
-  /// The last option that was given and makes no sense with a workload file.
-  std::string given;
-
-  void declare(Flags& flags) {
-    flags.command(words);
-    job.name = "main";
-    const auto option = [&](const std::string& name, const std::string& value_name, const Flags::Reader& read,
-                            const std::string& help) {
-      const auto note_and_read = [this, name, read](const std::string& value) {
-        given = name;
-        read(value);
-      };
-      flags.option(name, value_name, note_and_read, help);
-    };
-    using Text = const std::string&;
-    option(
-        "--tasks", "N", [this](Text value) { set_count(value); }, "Run N tasks, and read no input");
-    option(
-        "--name", "NAME", [this](Text value) { job.name = value; }, "The job's name. Default: main");
-    option(
-        "--retries", "N", [this](Text value) { job.retries = detail::parse_count(value, UINT32_MAX); },
-        "Further attempts for a task that fails");
-    option(
-        "--retry-on", "CODE,...", [this](Text value) { add_retry_codes(value); },
-        "Retry only these exit codes; 124 also means a timeout");
-    option(
-        "--backoff", "TIME", [this](Text value) { job.backoff.initial = detail::parse_duration(value); },
-        "The pause before the first retry; it doubles each time");
-    option(
-        "--timeout", "TIME", [this](Text value) { job.timeout = detail::parse_duration(value); },
-        "End an attempt after this long, such as 30s");
-    option(
-        "--cores", "N", [this](Text value) { set_cores(value); }, "Pin each task to N cores of its own");
-    option(
-        "--memory", "SIZE", [this](Text value) { job.request.memory_bytes = detail::parse_bytes(value); },
-        "Run only as many tasks as fit, if each takes this much");
-    flags.flag("-0,--null", nul_separated, "Inputs end with NUL, not newline");
-    flags.flag("--shell", shell, "COMMAND is a script for /bin/sh; inputs in it stay text");
-    flags.flag("--persistent", job.persistent,
-               "Start COMMAND once for each slot; it answers each line with a line");
-  }
-
-  void set_count(const std::string& value) {
-    job.tasks = detail::parse_count(value, most_tasks_in_a_job);
-    has_count = true;
-  }
-  void set_cores(const std::string& value) {
-    job.request.unit = Workload::Request::Unit::cores;
-    job.request.min = job.request.max =
-        static_cast<std::uint32_t>(detail::parse_count(value, most_slots_on_a_node));
-  }
-  void add_retry_codes(const std::string& list) {
-    std::istringstream codes(list + ',');
-    for (std::string code; std::getline(codes, code, ',');) {
-      job.retry_on.push_back(static_cast<int>(detail::parse_count(code, UINT8_MAX)));
-    }
-  }
-
-  void require_none() const {
-    const std::string flag = nul_separated    ? "-0"
-                             : shell          ? "--shell"
-                             : job.persistent ? "--persistent"
-                                              : given;
-    if (!flag.empty())
-      throw InvalidRequest(flag + " is for a command after --; a workload file has its own keys");
-  }
-
-  [[nodiscard]] Workload workload(RunOptions& options) const {
-    if (has_count && nul_separated) throw InvalidRequest("with --tasks no input is read, so -0 has no use");
-    if (!job.retry_on.empty() && job.retries == 0U) throw InvalidRequest("--retry-on needs --retries");
-    if (std::ranges::count(words, ":::") != 0 && !has_count) {
-      throw InvalidRequest(
-          "inputs come from standard input, not after :::, as in: printf '%s\\n' a b | drover run -- echo");
-    }
-    if (!has_count) options.input = {.descriptor = STDIN_FILENO, .separator = nul_separated ? '\0' : '\n'};
-    Workload workload;
-    Workload::Command& command = workload.jobs.emplace_back(job).command;
-    command = words;
-    if (shell) command = Workload::ShellLine{fmt::to_string(fmt::join(words, " "))};
-    return workload;
-  }
-};
-
 struct RunFlags {
   DrivingFlags driving;
   CommandFlags command;
@@ -258,7 +114,8 @@ struct RunFlags {
       throw InvalidRequest("--copies is for files; for a command, give --tasks");
     RunOptions options = driving.options();
     options.folder = folder;
-    check_report_file(driving.shared.report_file, files, driving.shared.attempts_file, folder);
+    const std::vector<std::string> inputs = files.empty() ? std::vector<std::string>{"/dev/stdin"} : files;
+    check_output_files(driving.shared.outputs(), inputs, folder);
     const std::vector<WorkloadText> texts = files.empty() ? std::vector<WorkloadText>() : read_files();
     const Workload of_command = files.empty() ? command.workload(options) : Workload();
     if (options.input && ::isatty(STDIN_FILENO) != 0) {
@@ -316,8 +173,7 @@ Action declare_resume(Flags& flags) {
   return [resume] {
     RunOptions options = resume->driving.options();
     options.folder = find_run(resume->run);
-    const WorkloadFlags& shared = resume->driving.shared;
-    check_report_file(shared.report_file, {}, shared.attempts_file, options.folder);
+    check_output_files(resume->driving.shared.outputs(), {}, options.folder);
     return resume->driving.conduct(options, [&](const RunOptions& complete) {
       return drover::resume(complete, resume->failed ? Rerun::failed_too : Rerun::unfinished);
     });

@@ -3,9 +3,9 @@
 
 #include <fmt/format.h>
 
-#include "looking.hpp"
 #include "report/tally.hpp"
 #include "report/wording.hpp"
+#include "shell_words.hpp"
 
 namespace drover::command {
 namespace {

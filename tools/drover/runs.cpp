@@ -5,6 +5,7 @@
 #include "formats/units.hpp"
 #include "looking.hpp"
 #include "report/wording.hpp"
+#include "shell_words.hpp"
 
 namespace drover::command {
 namespace {
@@ -125,9 +126,7 @@ Action declare_prune(Flags& flags) {
   declare_parent(flags, options->parent);
   flags.option("--older-than", "TIME", options->older_than, detail::parse_duration,
                "Delete runs that have been at rest this long, such as 30d");
-  flags.option(
-      "--keep", "N", options->keep, [](const std::string& value) { return detail::parse_count(value); },
-      "Spare the newest N");
+  flags.count("--keep", options->keep, "Spare the newest N");
   flags.flag("-n,--dry-run", options->dry_run, "Only say what would be deleted");
   return [options] {
     for (const auto& folder : runs_to_prune(*options)) {

@@ -5,11 +5,10 @@
 #include <memory>
 
 #include "looking.hpp"
+#include "output_files.hpp"
 #include "reading_flags.hpp"
-#include "record/run_folder.hpp"
 #include "report/attempts_csv.hpp"
 #include "report/wording.hpp"
-#include "report_file.hpp"
 #include "workload/policy_names.hpp"
 #include "workload_flags.hpp"
 
@@ -52,25 +51,8 @@ std::vector<Setting> settings_of(const SimulateFlags& given) {
   return settings;
 }
 
-void check_attempts_file(const SimulateFlags& given, const std::filesystem::path& run) {
-  std::error_code absent;
-  for (const std::string& file : given.files) {
-    if (std::filesystem::equivalent(file, given.attempts_file, absent)) {
-      throw InvalidRequest("--attempts would overwrite the input " + file);
-    }
-  }
-  for (const auto& entry : std::filesystem::directory_iterator(run, absent)) {
-    if (detail::RunFolder::is_needed(entry.path().filename().native()) &&
-        std::filesystem::equivalent(entry, given.attempts_file, absent)) {
-      throw InvalidRequest("--attempts would overwrite " + entry.path().string() +
-                           ", which is part of the record");
-    }
-  }
-}
-
 ExitStatus simulate_once(const SimulateFlags& given, const std::filesystem::path& run) {
-  check_attempts_file(given, run);
-  check_report_file(given.report_file, given.files, given.attempts_file);
+  check_output_files(given.outputs(), given.files, run);
   auto [workload, options] = scenario_of(given, run).with(settings_of(given));
 
   // Opened on first use, so that a workload that is refused leaves an older file as it was.

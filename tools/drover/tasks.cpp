@@ -7,6 +7,7 @@
 #include "report/attempts_csv.hpp"
 #include "report/tally.hpp"
 #include "report/wording.hpp"
+#include "scheduler/amount.hpp"
 
 namespace drover::command {
 namespace {
@@ -50,8 +51,8 @@ void print_tasks_as_table(const std::vector<RecordedTask>& tasks, const Hosts& h
                     std::to_string(last ? last->attempt + 1 : 0),
                     last ? detail::readable_seconds(to_seconds(last->end - last->start)) : "",
                     ended ? detail::readable_seconds(to_seconds(last->cpu)) : "",
-                    ended ? fmt::format("{:.1f} MiB", static_cast<double>(last->peak_bytes) / (1 << 20)) : "",
-                    ended ? how_it_ended(*last) : "", task.input.value_or("")});
+                    ended ? detail::bytes_text(last->peak_bytes) : "", ended ? how_it_ended(*last) : "",
+                    task.input.value_or("")});
     if (!hosts.empty()) rows.back().insert(rows.back().begin() + host_column, last ? hosts.of(*last) : "");
   }
   print_table(std::move(rows));

@@ -5,6 +5,7 @@
 
 #include "flags.hpp"
 #include "formats/units.hpp"
+#include "output_files.hpp"
 #include "workload/policy_names.hpp"
 
 namespace drover::command {
@@ -19,7 +20,7 @@ struct WorkloadFlags {
   std::string report_file;
 
   void declare(Flags& flags) {
-    flags.option("-j,--slots", "N", slots, parse_slots,
+    flags.option("-j,--slots", "N", slots, detail::parse_slots,
                  "Slots of the default pool, used when no file gives one. Default: one for each CPU");
     flags.choice(
         "--policy", {detail::policy_names.begin(), detail::policy_names.end()},
@@ -33,11 +34,7 @@ struct WorkloadFlags {
     flags.text("--report", "FILE", report_file, "Write a self-contained HTML report");
   }
 
-  static std::uint32_t parse_slots(std::string_view text) {
-    const std::uint64_t count = detail::parse_count(text, most_slots_on_a_node);
-    if (count == 0) throw InvalidRequest("at least 1 slot is needed");
-    return static_cast<std::uint32_t>(count);
-  }
+  [[nodiscard]] OutputFiles outputs() const { return {.report = report_file, .attempts = attempts_file}; }
 };
 
 }  // namespace drover::command

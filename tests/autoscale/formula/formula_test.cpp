@@ -313,9 +313,6 @@ TEST_F(FormulaTest, AFormulaSaysWhatItMayRead) {
       R"(0 ? $CPUPercent : $ActiveTasks.Count() + $CurrentDedicatedNodes + time("2020").year)");
   EXPECT_THAT(std::vector(formula.metrics().begin(), formula.metrics().end()),
               testing::ElementsAre(Metric::cpu_percent, Metric::active_tasks));
-  EXPECT_FALSE(formula.reads_clock() || formula.is_random());
-  EXPECT_TRUE(Formula("0 ? time() : 1").reads_clock());
-  EXPECT_TRUE(Formula("0 ? rand() : 1").is_random());
 }
 
 TEST_F(FormulaTest, TheOutlookTellsWaitingFromBeingStuck) {
