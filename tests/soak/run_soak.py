@@ -32,6 +32,7 @@ TICKS_BETWEEN_MISHAPS = 4
 SECONDS_TO_JUDGE_GROWTH = 100
 PATIENCE = 120
 PR_SET_CHILD_SUBREAPER = 36
+PR_SET_THP_DISABLE = 41
 
 
 def proc(pid, file):
@@ -155,6 +156,8 @@ class Run:
             time.sleep(self.random.uniform(0, 2 * TICK))
             require(self.driver.poll() is None, f"the driver ended early, with {self.driver.returncode}")
             self.feed()
+            for orphan in set(children(os.getpid())) - {self.driver.pid}:
+                os.waitpid(orphan, os.WNOHANG)
             ticks += 1
             if ticks % TICKS_BETWEEN_MISHAPS == 0:
                 self.sample()
@@ -187,7 +190,9 @@ class Run:
         return lines
 
     def soak(self):
-        require(ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0, "can't adopt orphans")
+        # With huge pages, the kernel adds 2 MiB to a process's RSS whenever it likes.
+        for option in (PR_SET_CHILD_SUBREAPER, PR_SET_THP_DISABLE):
+            require(ctypes.CDLL(None).prctl(option, *map(ctypes.c_ulong, (1, 0, 0, 0))) == 0, f"prctl {option} failed")
         self.folder.mkdir()
         self.witness.touch()
         try:
