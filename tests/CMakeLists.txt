@@ -9,6 +9,8 @@ function(drover_add_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 300)
 endfunction()
 
+add_test(NAME layers_test COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/layers_test.py)
+
 add_subdirectory(scheduler)
 add_subdirectory(dispatch)
 add_subdirectory(model)

@@ -10,7 +10,7 @@
 
 #include "command.hpp"
 #include "harness.hpp"
-#include "process/environment.hpp"
+#include "system/environment.hpp"
 
 namespace drover::bench {
 namespace {

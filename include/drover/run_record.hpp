@@ -41,7 +41,7 @@ struct RunStatus {
   std::filesystem::path directory{};
   std::uint64_t jobs = 0;
   /// The command of its first job.
-  Workload::Command command{};
+  Command command{};
   Progress tasks{};
   /// It takes its tasks from a stream, and has not seen that stream's end.
   bool input_incomplete = false;

@@ -138,10 +138,6 @@ struct Workload {
     Duration spread{};
   };
 
-  using ShellLine = drover::ShellLine;
-  using Argv = drover::Argv;
-  using Command = drover::Command;
-
   /// Jobs that share their set-up, as the tasks of one Azure job do.
   struct Group {
     std::string name{};

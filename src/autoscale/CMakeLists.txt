@@ -14,7 +14,6 @@ target_sources(drover_batch PRIVATE
   formula_value.cpp
   node_packer.cpp
   pool_formula.cpp
-  pool_rules.cpp
   roster.cpp
   sizer.cpp
 )

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "autoscale/pool_rules.hpp"
+#include "workload/pool_rules.hpp"
 
 namespace drover::detail {
 

@@ -1,7 +1,7 @@
 #include "autoscale/circle_watch.hpp"
 
 #include "autoscale/pool_formula.hpp"
-#include "autoscale/pool_rules.hpp"
+#include "workload/pool_rules.hpp"
 
 namespace drover::detail {
 namespace {

@@ -8,7 +8,7 @@
 #include <drover/workload.hpp>
 #include <unordered_set>
 
-#include "autoscale/census.hpp"
+#include "workload/census.hpp"
 
 namespace drover::detail {
 

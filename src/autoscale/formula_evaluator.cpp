@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "autoscale/formula_program.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail::formula {
 namespace {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail::formula {
 namespace {

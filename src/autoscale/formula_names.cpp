@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail::formula {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "autoscale/formula_program.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail::formula {
 namespace {
@@ -281,8 +281,7 @@ class FormulaParser {
 }  // namespace drover::detail::formula
 
 drover::detail::FormulaProgram::FormulaProgram(std::string_view source) {
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  if (source.starts_with(byte_order_mark)) source.remove_prefix(byte_order_mark.size());
+  source = without_byte_order_mark(source);
   if (source.size() > Formula::most_bytes) {
     formula::refuse_syntax({}, fmt::format("The formula is longer than 8 KB ({} bytes)", Formula::most_bytes),
                            "comments count too", FormulaError::Kind::too_long);

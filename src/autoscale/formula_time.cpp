@@ -7,7 +7,7 @@
 #include <array>
 #include <drover/formula.hpp>
 
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail::formula {
 namespace {

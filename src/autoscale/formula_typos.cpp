@@ -6,7 +6,7 @@
 #include <set>
 
 #include "autoscale/formula_program.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail::formula {
 

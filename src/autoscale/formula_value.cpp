@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail::formula {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "autoscale/census.hpp"
+#include "workload/census.hpp"
 
 namespace drover::detail {
 

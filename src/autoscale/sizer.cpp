@@ -3,7 +3,7 @@
 #include "autoscale/built_in_scaler.hpp"
 #include "autoscale/circle_watch.hpp"
 #include "autoscale/pool_formula.hpp"
-#include "autoscale/pool_rules.hpp"
+#include "workload/pool_rules.hpp"
 
 namespace drover::detail {
 namespace {

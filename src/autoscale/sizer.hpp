@@ -10,7 +10,7 @@
 #include <functional>
 #include <memory>
 
-#include "autoscale/census.hpp"
+#include "workload/census.hpp"
 
 namespace drover::detail {
 

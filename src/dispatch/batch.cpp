@@ -3,6 +3,7 @@
 #include "dispatch/conclude.hpp"
 #include "dispatch/engine.hpp"
 #include "dispatch/runner.hpp"
+#include "scheduler/deadline_after.hpp"
 #include "scheduler/job_rules.hpp"
 
 namespace drover {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "dispatch/job_core.hpp"
+#include "scheduler/deadline_after.hpp"
 #include "scheduler/job_rules.hpp"
 
 namespace drover::detail {

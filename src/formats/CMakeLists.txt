@@ -20,7 +20,6 @@ target_sources(drover_batch PRIVATE
   step_writer.cpp
   swf.cpp
   unicode.cpp
-  units.cpp
   vm_size_table.cpp
   vm_sizes.cpp
   wfformat.cpp

@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 
 #include "formats/input_limits.hpp"
-#include "formats/letter_case.hpp"
-#include "report/wording.hpp"
 #include "scheduler/memory.hpp"
+#include "text/letter_case.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

@@ -5,8 +5,8 @@
 #include <bit>
 #include <charconv>
 
-#include "formats/letter_case.hpp"
-#include "report/wording.hpp"
+#include "text/letter_case.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

@@ -2,8 +2,8 @@
 #include <set>
 
 #include "formats/azure.hpp"
-#include "formats/letter_case.hpp"
-#include "report/wording.hpp"
+#include "text/letter_case.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "formats/azure.hpp"
 #include "formats/azure_dependencies.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

@@ -7,15 +7,10 @@
 #include <unordered_set>
 
 #include "formats/input_limits.hpp"
-#include "report/wording.hpp"
 #include "scheduler/memory.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
-
-void refuse_at(std::string_view file, std::uint64_t line, std::string_view cause) {
-  throw InvalidRequest(
-      fmt::format("{}{}: {}", printable(file), line == 0 ? "" : fmt::format(":{}", line), cause));
-}
 
 Document::Document(std::string_view file) : file_(file), memory_(table_memory()) {}
 

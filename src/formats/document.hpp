@@ -9,10 +9,9 @@
 #include <string_view>
 #include <vector>
 
-namespace drover::detail {
+#include "text/wording.hpp"
 
-/// Throws InvalidRequest as "FILE:LINE: cause", without the line if it is 0.
-[[noreturn]] void refuse_at(std::string_view file, std::uint64_t line, std::string_view cause);
+namespace drover::detail {
 
 struct Value {
   enum class Kind : std::uint8_t { null, scalar, list, map };

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "formats/input_limits.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 

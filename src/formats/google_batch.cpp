@@ -9,10 +9,10 @@
 #include <filesystem>
 #include <set>
 
-#include "formats/letter_case.hpp"
 #include "formats/proto_message.hpp"
 #include "formats/step_keys.hpp"
-#include "report/wording.hpp"
+#include "text/letter_case.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

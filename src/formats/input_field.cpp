@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/units.hpp"
-#include "report/wording.hpp"
+#include "text/units.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 

@@ -4,7 +4,7 @@
 
 #include "formats/document.hpp"
 #include "formats/unicode.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

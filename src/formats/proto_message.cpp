@@ -5,7 +5,7 @@
 
 #include <cctype>
 
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

@@ -44,8 +44,7 @@ struct ParsedFile {
       : converted(detail::from_wide_text(file.text, file.name)),
         text(converted ? *converted : file.text),
         document(file.name) {
-    constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-    if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+    text = detail::without_byte_order_mark(text);
     if (without_leading_space(text).empty()) detail::refuse_at(file.name, 0, "the file is empty");
     if (text.starts_with("{\\rtf") || text.starts_with("PK\x03\x04")) {
       detail::refuse_at(file.name, 0,

@@ -5,7 +5,7 @@
 #include <drover/formula.hpp>
 #include <fstream>
 
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

@@ -1,7 +1,7 @@
 // Reads steps and node tasks. What must hold between keys is checked later, for workloads from any source.
 #include "formats/step_keys.hpp"
 
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

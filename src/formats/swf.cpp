@@ -10,9 +10,9 @@
 
 #include "formats/draft.hpp"
 #include "formats/input_limits.hpp"
-#include "formats/units.hpp"
-#include "report/wording.hpp"
 #include "scheduler/memory.hpp"
+#include "text/units.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

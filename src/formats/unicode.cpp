@@ -10,7 +10,7 @@
 #include <system_error>
 
 #include "formats/document.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

@@ -6,9 +6,9 @@
 #include <charconv>
 #include <cmath>
 
-#include "formats/letter_case.hpp"
-#include "formats/units.hpp"
-#include "report/wording.hpp"
+#include "text/letter_case.hpp"
+#include "text/units.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

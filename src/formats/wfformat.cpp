@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "formats/draft.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 

@@ -5,8 +5,8 @@
 #include "formats/draft.hpp"
 #include "formats/sizing_keys.hpp"
 #include "formats/step_keys.hpp"
-#include "formats/units.hpp"
-#include "report/wording.hpp"
+#include "text/units.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

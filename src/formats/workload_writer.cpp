@@ -6,8 +6,8 @@
 #include "autoscale/formula_time.hpp"
 #include "formats/read_texts.hpp"
 #include "formats/step_writer.hpp"
-#include "formats/units.hpp"
 #include "formats/yaml_output.hpp"
+#include "text/units.hpp"
 
 namespace drover {
 namespace detail {

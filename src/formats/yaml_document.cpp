@@ -7,7 +7,7 @@
 #include <unordered_map>
 
 #include "formats/document.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

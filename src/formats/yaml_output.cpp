@@ -6,8 +6,8 @@
 #include <array>
 #include <new>
 
-#include "formats/letter_case.hpp"
 #include "formats/unicode.hpp"
+#include "text/letter_case.hpp"
 
 namespace drover::detail {
 namespace {

@@ -9,8 +9,7 @@
 #include <thread>
 
 #include "load/load.hpp"
-#include "report/tally.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 #include "workload/chance.hpp"
 
 namespace drover::detail {

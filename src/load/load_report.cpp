@@ -2,8 +2,7 @@
 #include <fmt/format.h>
 
 #include "load/load.hpp"
-#include "report/tally.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

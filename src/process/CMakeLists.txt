@@ -1,11 +1,23 @@
 target_sources(drover_batch PRIVATE
-  agent.cpp
+  agent/agent.cpp
+  agent/channel.cpp
+  agent/command_template.cpp
+  agent/descendants.cpp
+  agent/node_survey.cpp
+  agent/process_tree.cpp
+  agent/protocol.cpp
+  agent/remote_shell.cpp
+  agent/shell_scanner.cpp
+  agent/slot_keeper.cpp
+  agent/slurm_queries.cpp
+  agent/step_runner.cpp
+  agent/task_setting.cpp
+  agent/topology.cpp
+  agent/verdict_file.cpp
   agent_link.cpp
   agents.cpp
-  channel.cpp
-  command_template.cpp
+  command_checks.cpp
   console.cpp
-  descendants.cpp
   earlier_tasks.cpp
   host_book.cpp
   host_list.cpp
@@ -14,21 +26,15 @@ target_sources(drover_batch PRIVATE
   leases.cpp
   local_nodes.cpp
   node_size.cpp
-  node_survey.cpp
   output_router.cpp
-  process_tree.cpp
   progress_bar.cpp
-  protocol.cpp
   remote_nodes.cpp
-  remote_shell.cpp
   run.cpp
   run_driver.cpp
   run_fleet.cpp
   run_jobs.cpp
   run_plan.cpp
   run_settings.cpp
-  shell_scanner.cpp
-  slot_keeper.cpp
   slurm.cpp
   steps/barriers.cpp
   steps/conventions.cpp
@@ -37,10 +43,5 @@ target_sources(drover_batch PRIVATE
   steps/node_tasks.cpp
   steps/staging.cpp
   steps/step_commands.cpp
-  steps/step_runner.cpp
-  steps/verdict_file.cpp
-  subprocess.cpp
-  task_setting.cpp
-  topology.cpp
 )
 target_link_libraries(drover_batch PRIVATE PkgConfig::hwloc)

@@ -9,8 +9,8 @@
 #include <deque>
 #include <sstream>
 
-#include "process/subprocess.hpp"
-#include "report/wording.hpp"
+#include "system/subprocess.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

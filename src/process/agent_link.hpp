@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "process/channel.hpp"
+#include "process/agent/channel.hpp"
 
 namespace drover::detail {
 

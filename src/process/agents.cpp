@@ -6,9 +6,8 @@
 
 #include <thread>
 
-#include "report/tally.hpp"
-#include "report/wording.hpp"
-#include "scheduler/job_rules.hpp"
+#include "scheduler/deadline_after.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

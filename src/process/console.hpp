@@ -7,8 +7,8 @@
 #include <deque>
 #include <set>
 
-#include "process/waiting.hpp"
 #include "record/output_log.hpp"
+#include "system/waiting.hpp"
 
 namespace drover::detail {
 

@@ -5,8 +5,8 @@
 
 #include <fstream>
 
-#include "process/slurm.hpp"
-#include "scheduler/job_rules.hpp"
+#include "process/agent/slurm_queries.hpp"
+#include "scheduler/deadline_after.hpp"
 
 namespace drover::detail {
 namespace {

@@ -3,8 +3,8 @@
 // name in Slurm, which can tell sooner that they are gone.
 #pragma once
 
-#include "process/waiting.hpp"
 #include "record/run_folder.hpp"
+#include "system/waiting.hpp"
 
 namespace drover::detail {
 

@@ -9,7 +9,7 @@
 #include <charconv>
 #include <utility>
 
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

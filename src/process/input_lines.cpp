@@ -3,14 +3,14 @@
 
 #include <fmt/format.h>
 
-#include "process/waiting.hpp"
+#include "system/waiting.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {
 
 constexpr std::size_t input_block_bytes = std::size_t{64} << 10;
 constexpr std::size_t most_input_bytes = std::size_t{1} << 20;
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 }  // namespace
 
@@ -41,8 +41,7 @@ void InputLines::add_line(std::string_view line) {
         "it holds a NUL byte; use -0 if NULs separate the inputs, or save UTF-16 text as UTF-8");
   }
   if (line.size() > most_input_bytes) return refuse_line("it is longer than 1 MiB");
-  if (is_text && line_number_ == 1 && line.starts_with(byte_order_mark))
-    line.remove_prefix(byte_order_mark.size());
+  if (is_text && line_number_ == 1) line = without_byte_order_mark(line);
   if (is_text && line.ends_with('\r')) line.remove_suffix(1);
   ++line_number_;
   if (is_text && line.empty()) return;

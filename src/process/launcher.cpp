@@ -6,7 +6,7 @@
 
 #include "process/host_list.hpp"
 #include "process/slurm.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {
@@ -58,23 +58,6 @@ std::unique_ptr<Launcher> make_launcher(const RunSettings& settings, const Workl
       break;
   }
   return nullptr;
-}
-
-bool is_plain_word(std::string_view word) {
-  return !word.empty() && std::ranges::all_of(word, [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view("/._-+,:@~").find(static_cast<char>(letter)) != std::string_view::npos;
-  });
-}
-
-std::string exec_line(std::span<const std::string> command) {
-  std::string line = "exec";
-  for (const std::string& word : command) {
-    std::string quoted = "'";
-    for (const char letter : word) quoted += letter == '\'' ? R"('\'')" : std::string(1, letter);
-    line += ' ' + (is_plain_word(word) ? word : quoted + '\'');
-  }
-  return line;
 }
 
 }  // namespace drover::detail

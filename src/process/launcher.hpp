@@ -39,9 +39,4 @@ class Launcher {
 /// Null for a local run. Throws InvalidRequest for settings that can't work.
 [[nodiscard]] std::unique_ptr<Launcher> make_launcher(const RunSettings& settings, const Workload& workload);
 
-/// Whether a shell takes the word as it is. A leading ~ is left for it to expand.
-[[nodiscard]] bool is_plain_word(std::string_view word);
-/// A line of shell that becomes the command.
-[[nodiscard]] std::string exec_line(std::span<const std::string> command);
-
 }  // namespace drover::detail

@@ -75,9 +75,9 @@ void Leases::open(const Placement& placement, Instant now) {
 
 protocol::Start Leases::start_of(JobPosition job) const {
   const Workload::Job& spec = jobs_.spec(job);
-  const auto* script = std::get_if<Workload::ShellLine>(&spec.command);
+  const auto* script = std::get_if<ShellLine>(&spec.command);
   protocol::Start start{.command = script != nullptr    ? std::vector{script->text}
-                                   : spec.steps.empty() ? std::get<Workload::Argv>(spec.command)
+                                   : spec.steps.empty() ? std::get<Argv>(spec.command)
                                                         : Argv(),
                         .shell = script != nullptr,
                         .persistent = spec.persistent,

@@ -5,7 +5,8 @@
 
 #include <algorithm>
 
-#include "process/node_survey.hpp"
+#include "process/agent/node_survey.hpp"
+#include "workload/plan.hpp"
 
 namespace drover::detail {
 namespace {
@@ -36,7 +37,7 @@ bool pins_tasks(const Workload& workload) {
 }
 
 Workload::Pool this_machine(std::optional<std::uint32_t> slots, const Topology& topology) {
-  Workload::Pool pool{.name = "default"};
+  Workload::Pool pool{.name = default_pool_name};
   size_like(pool,
             {.cores = static_cast<std::uint32_t>(topology.cores.size()),
              .sockets = topology.sockets,
@@ -47,7 +48,8 @@ Workload::Pool this_machine(std::optional<std::uint32_t> slots, const Topology& 
 
 Workload::Pool least_pool(const Workload& workload, std::optional<std::uint32_t> slots, NodeRange nodes) {
   using Unit = Workload::Request::Unit;
-  Workload::Pool pool{.name = "default", .nodes = nodes.min, .cores = slots.value_or(1), .slots = slots};
+  Workload::Pool pool{
+      .name = default_pool_name, .nodes = nodes.min, .cores = slots.value_or(1), .slots = slots};
   if (nodes.min != nodes.max) {
     pool.autoscale = {
         .min = nodes.min, .max = nodes.max, .idle = time_to_keep_idle_node, .interval = time_between_resizes};

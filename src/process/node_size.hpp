@@ -3,8 +3,8 @@
 
 #include <drover/run.hpp>
 
-#include "process/protocol.hpp"
-#include "process/topology.hpp"
+#include "process/agent/protocol.hpp"
+#include "process/agent/topology.hpp"
 
 namespace drover::detail {
 

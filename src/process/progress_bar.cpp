@@ -5,8 +5,7 @@
 
 #include <cmath>
 
-#include "report/tally.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 

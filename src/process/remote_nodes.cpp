@@ -3,11 +3,12 @@
 
 #include <fmt/format.h>
 
+#include "process/agent/remote_shell.hpp"
 #include "process/host_list.hpp"
 #include "process/node_size.hpp"
-#include "process/remote_shell.hpp"
-#include "report/wording.hpp"
-#include "scheduler/job_rules.hpp"
+#include "scheduler/deadline_after.hpp"
+#include "text/shell_words.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

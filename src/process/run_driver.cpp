@@ -12,8 +12,8 @@
 #include "process/progress_bar.hpp"
 #include "process/remote_nodes.hpp"
 #include "record/control.hpp"
-#include "report/wording.hpp"
-#include "scheduler/job_rules.hpp"
+#include "scheduler/deadline_after.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

@@ -6,7 +6,8 @@
 #include <random>
 
 #include "process/node_size.hpp"
-#include "report/tally.hpp"
+#include "text/wording.hpp"
+#include "workload/pool_rules.hpp"
 
 namespace drover::detail {
 
@@ -58,13 +59,12 @@ void RunFleet::save_findings(Instant now, bool is_stuck) {
 RunFleet::Site& RunFleet::enrol(NodeId node, Market market, std::string_view host, Instant now) {
   const NodeStatus status = scheduler().status(node);
   const Workload::Pool& pool = pools_[static_cast<std::size_t>(status.pool)];
-  context_.record.write_node_event(
-      {.at = now,
-       .pool = pool.name,
-       .name = status.name,
-       .host = host,
-       .slots = static_cast<std::uint32_t>(status.slots),
-       .price = market == Market::spot ? pool.spot_price.value_or(pool.price) : pool.price});
+  context_.record.write_node_event({.at = now,
+                                    .pool = pool.name,
+                                    .name = status.name,
+                                    .host = host,
+                                    .slots = static_cast<std::uint32_t>(status.slots),
+                                    .price = price_of(pool, market)});
   sites_.resize(std::max(sites_.size(), static_cast<std::size_t>(node) + 1));
   Site& site = sites_[static_cast<std::size_t>(node)];
   site.name = status.name;

@@ -3,8 +3,7 @@
 
 #include <fmt/format.h>
 
-#include "report/tally.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 

@@ -5,7 +5,7 @@
 
 #include "process/node_size.hpp"
 #include "process/steps/machine_fit.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 #include "workload/step_rules.hpp"
 
 namespace drover::detail {

@@ -6,14 +6,14 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/units.hpp"
-#include "report/wording.hpp"
+#include "text/units.hpp"
+#include "text/wording.hpp"
+#include "workload/policy_names.hpp"
 
 namespace drover::detail {
 namespace {
 
-// The places of the names are the values of Policy, OutputOrder and NodeSource.
-constexpr std::array<std::string_view, 3> stored_policies{"fair", "fcfs", "easy"};
+// The places of the names are the values of OutputOrder and NodeSource.
 constexpr std::array<std::string_view, 3> stored_orders{"grouped", "ordered", "live"};
 constexpr std::array<std::string_view, 3> stored_sources{"local", "slurm", "launcher"};
 
@@ -36,7 +36,7 @@ RunSettings from_stored(const StoredSettings& stored) {
   for (const auto& [name, value] : stored) {
     if (name == "slots")
       settings.slots = static_cast<std::uint32_t>(parse_count(value, most_slots_on_a_node));
-    if (name == "policy") settings.policy = static_cast<Policy>(place(stored_policies, value));
+    if (name == "policy") settings.policy = static_cast<Policy>(place(policy_names, value));
     if (name == "halt_after") settings.halt_after = parse_count(value);
     if (name == "kill_after_ns") settings.kill_after = Duration(parse_count(value));
     if (name == "order") settings.order = static_cast<OutputOrder>(place(stored_orders, value));
@@ -64,7 +64,7 @@ NodeRange parse_node_range(const std::string& text) {
 StoredSettings to_stored(const RunSettings& settings) {
   StoredSettings stored;
   if (settings.slots) stored["slots"] = std::to_string(*settings.slots);
-  if (settings.policy) stored["policy"] = stored_policies.at(static_cast<std::size_t>(*settings.policy));
+  if (settings.policy) stored["policy"] = policy_names.at(static_cast<std::size_t>(*settings.policy));
   if (settings.halt_after) stored["halt_after"] = std::to_string(*settings.halt_after);
   if (settings.kill_after) stored["kill_after_ns"] = std::to_string(settings.kill_after->count());
   if (settings.order) stored["order"] = stored_orders.at(static_cast<std::size_t>(*settings.order));

@@ -5,6 +5,7 @@
 
 #include "record/format.hpp"
 #include "record/run_folder.hpp"
+#include "system/little_endian.hpp"
 
 namespace drover::detail {
 namespace {
@@ -15,18 +16,6 @@ constexpr std::size_t most_chunk_bytes = std::size_t{1} << 20;
 constexpr std::size_t most_pending_log_bytes = std::size_t{256} << 10;
 // Many small chunks come with one read.
 constexpr std::size_t least_log_read_bytes = 4096;
-
-void store_number(char* at, std::uint64_t number, std::size_t size) {
-  for (std::size_t byte = 0; byte < size; ++byte) at[byte] = static_cast<char>(number >> (8 * byte));
-}
-
-std::uint64_t load_number(std::string_view bytes) {
-  std::uint64_t number = 0;
-  for (std::size_t byte = 0; byte < bytes.size(); ++byte) {
-    number |= std::uint64_t{static_cast<std::uint8_t>(bytes[byte])} << (8 * byte);
-  }
-  return number;
-}
 
 std::uint64_t offset_of(ChunkId chunk) { return static_cast<std::uint64_t>(chunk) - 1; }
 

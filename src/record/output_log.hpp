@@ -9,7 +9,7 @@
 
 #include <vector>
 
-#include "record/posix.hpp"
+#include "system/posix.hpp"
 
 namespace drover::detail {
 

@@ -18,8 +18,8 @@ void insert_jobs(const Database& database, const NewRun& run) {
     const auto input = run.streamed && id == 0 ? std::optional(input_open) : std::nullopt;
     insert_job.run(id, job.name, job.quota, job.priority, input, std::uint64_t{job.tasks});
 
-    const auto* script = std::get_if<Workload::ShellLine>(&job.command);
-    const auto* argv = std::get_if<Workload::Argv>(&job.command);
+    const auto* script = std::get_if<ShellLine>(&job.command);
+    const auto* argv = std::get_if<Argv>(&job.command);
     const std::string words = script != nullptr ? script->text + '\0'
                               : argv != nullptr ? pack_strings(*argv)
                                                 : "";

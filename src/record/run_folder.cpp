@@ -12,6 +12,7 @@
 #include <array>
 
 #include "record/format.hpp"
+#include "system/environment.hpp"
 
 namespace drover {
 namespace detail {
@@ -136,10 +137,10 @@ void RunFolder::remove() const {
 }  // namespace detail
 
 std::filesystem::path runs_folder() {
-  const char* state = ::secure_getenv("XDG_STATE_HOME");
-  if (state != nullptr && *state == '/') return std::filesystem::path(state) / "drover/runs";
-  const char* home = ::secure_getenv("HOME");
-  if (home != nullptr && *home != '\0') return std::filesystem::path(home) / ".local/state/drover/runs";
+  if (const std::filesystem::path state = detail::environment_value("XDG_STATE_HOME"); state.is_absolute())
+    return state / "drover/runs";
+  if (const std::filesystem::path home = detail::environment_value("HOME"); !home.empty())
+    return home / ".local/state/drover/runs";
   throw InvalidRequest(
       "neither XDG_STATE_HOME nor HOME is set, so there is no default place for runs; use --dir");
 }

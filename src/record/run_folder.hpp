@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "record/posix.hpp"
+#include "system/posix.hpp"
 
 namespace drover::detail {
 

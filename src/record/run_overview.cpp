@@ -4,7 +4,7 @@
 #include "report/attempts_csv.hpp"
 #include "report/page.hpp"
 #include "report/tally.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

@@ -10,7 +10,7 @@
 #include "record/run_overview.hpp"
 #include "record/task_walk.hpp"
 #include "report/attempts_csv.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover {
 namespace {

@@ -3,9 +3,9 @@
 
 namespace drover::detail {
 
-Workload::Command stored_command(const Statement& row) {
+Command stored_command(const Statement& row) {
   std::vector<std::string> words = unpack_strings(row.bytes(1));
-  if (row.number<bool>(0) && !words.empty()) return Workload::ShellLine{std::move(words.front())};
+  if (row.number<bool>(0) && !words.empty()) return ShellLine{std::move(words.front())};
   return words;
 }
 

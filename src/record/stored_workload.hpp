@@ -7,7 +7,7 @@ namespace drover::detail {
 
 [[nodiscard]] Workload read_stored_workload(const Database& database);
 /// From a row whose columns 0 and 1 are `shell` and `words`.
-[[nodiscard]] Workload::Command stored_command(const Statement& row);
+[[nodiscard]] Command stored_command(const Statement& row);
 
 struct StoredRun {
   Workload workload;

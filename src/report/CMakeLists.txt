@@ -4,6 +4,7 @@ target_sources(drover_batch PRIVATE
   findings.cpp
   history.cpp
   idle_sampler.cpp
+  json_writer.cpp
   page.cpp
   page_data.cpp
   page_over_time.cpp
@@ -15,7 +16,6 @@ target_sources(drover_batch PRIVATE
   summary.cpp
   table.cpp
   tally.cpp
-  wording.cpp
 )
 
 # Joins the named files of page/ into a variable. A change to one of them makes the header anew.

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "report/wording.hpp"
 #include "scheduler/amount.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

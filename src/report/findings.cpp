@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "report/idle_sampler.hpp"
-#include "report/tally.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <utility>
 
-#include "autoscale/pool_rules.hpp"
-#include "report/tally.hpp"
+#include "text/wording.hpp"
+#include "workload/pool_rules.hpp"
 
 namespace drover::detail {
 namespace {

@@ -8,8 +8,7 @@
 
 #include "page_template.hpp"
 #include "report/page_data.hpp"
-#include "report/tally.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover {
 namespace detail {

@@ -2,7 +2,7 @@
 #include <numeric>
 
 #include "report/page_data.hpp"
-#include "report/tally.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "report/attempts_csv.hpp"
 #include "report/page_data.hpp"
-#include "report/tally.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover {
 namespace {

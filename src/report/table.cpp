@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

@@ -7,9 +7,9 @@
 
 #include <algorithm>
 
-namespace drover::detail {
+#include "text/wording.hpp"
 
-[[nodiscard]] inline double to_seconds(Duration span) { return static_cast<double>(span.count()) / 1e9; }
+namespace drover::detail {
 
 class Tally {
  public:

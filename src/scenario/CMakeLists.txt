@@ -1,5 +1,6 @@
 target_sources(drover_batch PRIVATE
   document_edit.cpp
+  overlay.cpp
   replay.cpp
   scenario.cpp
   sweep.cpp

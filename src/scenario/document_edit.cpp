@@ -7,8 +7,8 @@
 #include <array>
 
 #include "formats/input_limits.hpp"
-#include "formats/units.hpp"
-#include "report/wording.hpp"
+#include "text/units.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

@@ -16,8 +16,4 @@ struct Replay {
 /// Throws InvalidRequest if the run is live, or has measured nothing.
 [[nodiscard]] Replay read_replay(const RunRecord& run);
 
-/// The run's workload with the pools, quotas, limits, jobs and faults of `changes`, whose `files` begin with
-/// the run's. The run's jobs keep their positions.
-[[nodiscard]] Workload overlaid(Workload run, Workload changes);
-
 }  // namespace drover::detail

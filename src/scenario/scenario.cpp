@@ -7,10 +7,12 @@
 #include <drover/formula.hpp>
 #include <drover/scenario.hpp>
 
-#include "formats/units.hpp"
-#include "report/wording.hpp"
+#include "scenario/overlay.hpp"
 #include "scenario/replay.hpp"
 #include "scenario/workload_edit.hpp"
+#include "text/units.hpp"
+#include "text/wording.hpp"
+#include "workload/plan.hpp"
 #include "workload/policy_names.hpp"
 
 namespace drover {
@@ -101,7 +103,7 @@ struct Scenario::Source {
       return detail::split_path(setting.key).first == "pools";
     };
     if (workload.pools.empty() && std::ranges::any_of(settings, is_of_pools)) {
-      workload.pools.push_back({.name = "default",
+      workload.pools.push_back({.name = detail::default_pool_name,
                                 .cores = std::exchange(options.slots, std::nullopt).value_or(usable_cpus()),
                                 .place = {.file = static_cast<std::uint32_t>(workload.files.size())}});
     }

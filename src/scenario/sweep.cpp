@@ -11,8 +11,8 @@
 #include <drover/sweep.hpp>
 #include <set>
 
-#include "report/wording.hpp"
 #include "scenario/trade_offs.hpp"
+#include "text/wording.hpp"
 
 namespace drover {
 namespace {

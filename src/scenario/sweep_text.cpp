@@ -6,8 +6,8 @@
 #include <drover/sweep.hpp>
 
 #include "report/table.hpp"
-#include "report/wording.hpp"
 #include "scenario/trade_offs.hpp"
+#include "text/wording.hpp"
 
 namespace drover {
 namespace {

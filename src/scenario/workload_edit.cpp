@@ -7,13 +7,13 @@
 #include <array>
 
 #include "formats/draft.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
+#include "workload/plan.hpp"
 
 namespace drover::detail {
 namespace {
 
 constexpr std::array<std::string_view, 5> list_sections{"pools", "quotas", "groups", "jobs", "faults"};
-constexpr std::string_view default_pool_name = "default";
 
 /// Also those that exist without being written: the default pool, and the parents of quotas.
 std::vector<std::string_view> item_names(std::string_view section, const Workload& workload) {

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "scheduler/deadline_after.hpp"
 #include "scheduler/job_rules.hpp"
 #include "scheduler/lanes.hpp"
 

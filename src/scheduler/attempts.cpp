@@ -1,6 +1,7 @@
 // An attempt's life on a Scheduler: placed, started, asked to stop, and reported. What a placement holds is
 // taken in `start` and given back in `vacate`, and nowhere else.
 #include "scheduler/core.hpp"
+#include "scheduler/deadline_after.hpp"
 
 namespace drover::detail {
 

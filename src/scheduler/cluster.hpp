@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "scheduler/amount.hpp"
+#include "scheduler/deadline_after.hpp"
 #include "scheduler/job_rules.hpp"
 #include "scheduler/memory.hpp"
 #include "scheduler/node_index.hpp"

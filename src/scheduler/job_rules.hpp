@@ -36,10 +36,4 @@ inline void check_after_each(std::string_view name, TaskCount tasks, std::string
                        " has " + std::to_string(prerequisite_tasks));
 }
 
-/// `span` after `start`, or the end of time if that is out of range.
-template <class TimePoint>
-constexpr TimePoint deadline_after(TimePoint start, Duration span) {
-  return start > TimePoint::max() - span ? TimePoint::max() : start + span;
-}
-
 }  // namespace drover::detail

@@ -1,5 +1,7 @@
 #include "scheduler/quota_claims.hpp"
 
+#include "scheduler/deadline_after.hpp"
+
 namespace drover::detail {
 namespace {
 

@@ -2,10 +2,9 @@
 
 #include <cmath>
 
-#include "autoscale/pool_rules.hpp"
-#include "formats/units.hpp"
-#include "report/tally.hpp"
-#include "report/wording.hpp"
+#include "text/units.hpp"
+#include "text/wording.hpp"
+#include "workload/pool_rules.hpp"
 
 namespace drover::detail {
 namespace {

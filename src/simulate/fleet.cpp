@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "autoscale/pool_rules.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
+#include "workload/pool_rules.hpp"
 
 namespace drover::detail {
 namespace {

@@ -5,8 +5,8 @@
 #include <drover/dispatcher.hpp>
 
 #include "autoscale/formula_typos.hpp"
-#include "autoscale/pool_rules.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
+#include "workload/pool_rules.hpp"
 #include "workload/step_rules.hpp"
 
 namespace drover::detail {

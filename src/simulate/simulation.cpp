@@ -5,15 +5,16 @@
 #include <drover/dispatcher.hpp>
 #include <drover/simulation.hpp>
 
-#include "formats/units.hpp"
 #include "report/findings.hpp"
 #include "report/tally.hpp"
-#include "report/wording.hpp"
 #include "scheduler/memory.hpp"
 #include "simulate/calendar.hpp"
 #include "simulate/cpu_sharing.hpp"
 #include "simulate/fleet.hpp"
 #include "simulate/input_notes.hpp"
+#include "text/units.hpp"
+#include "text/wording.hpp"
+#include "workload/plan.hpp"
 #include "workload/retry_rule.hpp"
 #include "workload/step_rules.hpp"
 
@@ -43,7 +44,7 @@ class Simulation {
   Simulation(const Workload& workload, const SimulationOptions& options, std::uint32_t default_slots)
       : workload_(workload),
         options_(options),
-        plan_(workload, {.name = "default", .cores = default_slots}, options.policy),
+        plan_(workload, {.name = default_pool_name, .cores = default_slots}, options.policy),
         scheduler_(plan_.scheduler()),
         next_arrival_(next_arrival()),
         zero_(workload.jobs.empty() ? Instant{} : next_arrival_),

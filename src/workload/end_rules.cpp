@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "formats/units.hpp"
-#include "report/wording.hpp"
+#include "text/units.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 namespace {

@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "formats/document.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::detail {
 

@@ -5,12 +5,35 @@
 #include <drover/workload.hpp>
 #include <span>
 
+#include "text/wording.hpp"
+
 namespace drover::detail {
 
 using JobPosition = std::uint32_t;
 
 /// Throws InvalidRequest with the cause, after the file and line if the workload knows them.
 [[noreturn]] void refuse_at(const Workload& workload, Workload::Place place, std::string_view cause);
+
+/// Adds the place to what `step` refuses.
+template <class Step>
+auto with_place(const Workload& workload, Workload::Place place, Step step) {
+  try {
+    return step();
+  } catch (const InvalidRequest& refusal) {
+    refuse_at(workload, place, refusal.what());
+  }
+}
+
+/// Also adds what it is about, such as "job 'fetch'".
+template <class Step>
+auto with_place(const Workload& workload, Workload::Place place, std::string_view kind, std::string_view name,
+                Step step) {
+  try {
+    return step();
+  } catch (const InvalidRequest& refusal) {
+    refuse_at(workload, place, std::string(kind) + ' ' + in_quotes(name) + ": " + refusal.what());
+  }
+}
 
 class JobGraph {
  public:

@@ -4,9 +4,9 @@
 #include <set>
 #include <unordered_set>
 
-#include "autoscale/pool_rules.hpp"
-#include "report/wording.hpp"
 #include "scheduler/job_rules.hpp"
+#include "text/wording.hpp"
+#include "workload/pool_rules.hpp"
 #include "workload/step_rules.hpp"
 
 namespace drover::detail {
@@ -36,16 +36,6 @@ Request to_request(const Workload::Request& asked) {
                   .pool = asked.pool};
   request.*extents.at(static_cast<std::size_t>(asked.unit)) = Extent(asked.min, asked.max);
   return request;
-}
-
-// Adds the place to what `step` refuses.
-template <class Step>
-void with_place(const Workload& workload, Workload::Place place, Step step) {
-  try {
-    step();
-  } catch (const InvalidRequest& refusal) {
-    refuse_at(workload, place, refusal.what());
-  }
 }
 
 // A Scheduler takes such a limit, since a pool may come later. A workload has all its pools.

@@ -10,6 +10,9 @@
 
 namespace drover::detail {
 
+/// Of the pool of a workload that gives none.
+inline constexpr const char* default_pool_name = "default";
+
 class Plan {
  public:
   /// Which nodes the Scheduler has at first. With `none` they all join later, and may have deadlines.

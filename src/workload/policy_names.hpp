@@ -6,7 +6,7 @@
 
 namespace drover::detail {
 
-/// In the order of Policy.
+/// In the order of Policy. Run records hold these words.
 inline constexpr std::array<std::string_view, 3> policy_names{"fair", "fcfs", "easy"};
 
 }  // namespace drover::detail

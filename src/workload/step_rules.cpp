@@ -7,7 +7,7 @@
 #include <array>
 #include <unordered_set>
 
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 #include "workload/plan.hpp"
 
 namespace drover::detail {

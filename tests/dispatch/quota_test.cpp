@@ -25,6 +25,14 @@ TEST(QuotaLimit, IsReachedAndCoversTheQuotasBelow) {
   EXPECT_TRUE(eventually([&] { return bob.job().progress().running == 2; }));
 }
 
+TEST(QuotaLimit, OnTasksBindsAsOneOnSlotsDoes) {
+  Dispatcher dispatcher({.slots = 8});
+  dispatcher.set_quota("lab", {.tasks = 2});
+  const Blocker lab(dispatcher, {.tasks = 9, .quota = "lab"}, 2);
+  expect_room_for(dispatcher, 6);
+  EXPECT_EQ(lab.job().progress().running, 2U);
+}
+
 TEST(QuotaLimit, AndParallelismHoldWhileThePoolGrows) {
   std::array<Gauge, 30> per_job;
   Gauge all;

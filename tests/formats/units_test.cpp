@@ -1,5 +1,5 @@
 // Numbers, durations and sizes as people write them.
-#include "formats/units.hpp"
+#include "text/units.hpp"
 
 #include <gmock/gmock.h>
 

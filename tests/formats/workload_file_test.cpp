@@ -67,7 +67,7 @@ faults:
 
   const Workload::Job& job = workload.jobs.at(0);
   EXPECT_TRUE(job.name == "render" && job.tasks == 1000U && job.quota == "lab/alice" && job.place.line == 9);
-  EXPECT_EQ(std::get<Workload::ShellLine>(job.command).text, "./render --frame {index}");
+  EXPECT_EQ(std::get<ShellLine>(job.command).text, "./render --frame {index}");
   EXPECT_TRUE(job.environment.at(0).second == "010" && job.persistent && job.preemptible);
   EXPECT_TRUE(job.duration->mean == 30s &&
               job.duration->distribution == Workload::RunTime::Distribution::exponential);
@@ -78,7 +78,7 @@ faults:
   const Workload::Request request{
       Workload::Request::Unit::nodes, 2, 3, true, 12, 2048, one_gpu, {"rdma"}, "p"};
   EXPECT_TRUE(job.request == request);
-  EXPECT_THAT(std::get<Workload::Argv>(workload.jobs.at(1).command), ElementsAre("sleep", "0.10"));
+  EXPECT_THAT(std::get<Argv>(workload.jobs.at(1).command), ElementsAre("sleep", "0.10"));
 
   const Workload::NodeFault& node_fault = workload.node_faults.at(0);
   EXPECT_TRUE(node_fault.at == 10min && node_fault.nodes == 5 &&

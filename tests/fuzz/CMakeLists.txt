@@ -35,6 +35,6 @@ function(drover_add_fuzzer name)
   target_link_options(${target} PRIVATE -fsanitize=fuzzer LINKER:--gc-sections)
 endfunction()
 
-drover_add_fuzzer(formula PARTS autoscale/formula report/wording)
-drover_add_fuzzer(reader PARTS formats/ report/wording "scheduler/(values|memory)" autoscale/formula
+drover_add_fuzzer(formula PARTS autoscale/formula text/)
+drover_add_fuzzer(reader PARTS formats/ text/ "scheduler/(values|memory)" autoscale/formula
                          CORPORA workload swf wfformat azure google sizes)

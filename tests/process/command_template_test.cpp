@@ -1,5 +1,5 @@
 // What placeholders give, and which commands are refused.
-#include "process/command_template.hpp"
+#include "process/agent/command_template.hpp"
 
 #include <gmock/gmock.h>
 

@@ -1,9 +1,9 @@
 // Lists of hosts, the back-off after failed launches, and Slurm's way to write a time.
 #include <gmock/gmock.h>
 
+#include "process/agent/slurm_queries.hpp"
 #include "process/host_book.hpp"
 #include "process/host_list.hpp"
-#include "process/slurm.hpp"
 
 namespace drover::detail {
 namespace {

@@ -17,7 +17,7 @@ class Library : public Sandbox {
   [[nodiscard]] Workload script(const std::string& text) const {
     Workload workload;
     Workload::Job& job = workload.jobs.emplace_back();
-    job.command = Workload::ShellLine{"cd '" + path("").string() + "'; " + text};
+    job.command = ShellLine{"cd '" + path("").string() + "'; " + text};
     return workload;
   }
   [[nodiscard]] std::string logs() const {

@@ -1,5 +1,5 @@
 // The agent protocol: its encoding, and a real agent spoken to over plain pipes.
-#include "process/protocol.hpp"
+#include "process/agent/protocol.hpp"
 
 #include "process/sandbox.hpp"
 

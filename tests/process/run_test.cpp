@@ -80,6 +80,8 @@ jobs:
   EXPECT_THAT(
       lines_of(sh("DROVER_JOB=outer MODE=slow CUDA_VISIBLE_DEVICES=5,7 drover run -k w.yaml").output),
       ElementsAre("train 0 2 0 5,7 fast localhost slots=1", "train 1 2 0 5,7 fast localhost slots=1", "[]"));
+  EXPECT_THAT(sh("DROVER_RSH=outer DROVER_NODE=outer DROVER_PEERS=outer drover run --tasks 1 -- env").output,
+              testing::AllOf(HasSubstr("DROVER_JOB=main"), testing::Not(HasSubstr("=outer"))));
 }
 
 TEST_F(Running, AProgramIsLookedForInItsJobsPath) {

@@ -1,9 +1,9 @@
 // A slot's keeper by itself, with all its messages and signals waiting when it wakes.
-#include "process/slot_keeper.hpp"
+#include "process/agent/slot_keeper.hpp"
 
 #include <sys/wait.h>
 
-#include "process/channel.hpp"
+#include "process/agent/channel.hpp"
 #include "process/sandbox.hpp"
 
 namespace drover::detail {

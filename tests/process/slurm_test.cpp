@@ -1,9 +1,9 @@
 // Runs on a real Slurm: the three nodes of scripts/with-slurm, each with 2 CPUs, 4 GiB and 2 GPUs.
 #include <csignal>
 
-#include "process/environment.hpp"
 #include "process/mpi_program.hpp"
 #include "process/node_sandbox.hpp"
+#include "system/environment.hpp"
 
 namespace drover::test {
 namespace {

@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "report/attempts_csv.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::test {
 namespace {

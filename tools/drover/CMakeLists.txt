@@ -16,7 +16,6 @@ drover_add_program(drover_command LIBRARIES drover::batch CLI11::CLI11 fmt::fmt 
   run.cpp
   run_summary.cpp
   runs.cpp
-  shell_words.cpp
   tasks.cpp
   why.cpp
   simulate.cpp

@@ -94,9 +94,9 @@ struct CommandFlags {
     }
     if (!has_count) options.input = {.descriptor = STDIN_FILENO, .separator = nul_separated ? '\0' : '\n'};
     Workload workload;
-    Workload::Command& command = workload.jobs.emplace_back(job).command;
+    Command& command = workload.jobs.emplace_back(job).command;
     command = words;
-    if (shell) command = Workload::ShellLine{fmt::to_string(fmt::join(words, " "))};
+    if (shell) command = ShellLine{fmt::to_string(fmt::join(words, " "))};
     return workload;
   }
 };

@@ -8,7 +8,7 @@
 #include <cstdio>
 #include <system_error>
 
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::command {
 namespace {

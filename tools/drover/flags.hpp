@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/units.hpp"
+#include "text/units.hpp"
 
 namespace CLI {
 class App;

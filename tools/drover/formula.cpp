@@ -12,8 +12,8 @@
 #include "autoscale/formula_samples.hpp"
 #include "autoscale/formula_typos.hpp"
 #include "flags.hpp"
-#include "formats/units.hpp"
-#include "report/wording.hpp"
+#include "text/units.hpp"
+#include "text/wording.hpp"
 
 namespace drover::command {
 namespace {

@@ -7,7 +7,7 @@
 #include <chrono>
 #include <csignal>
 
-#include "record/posix.hpp"
+#include "system/posix.hpp"
 
 namespace drover::command {
 namespace {

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "flags.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::command {
 namespace {

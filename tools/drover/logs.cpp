@@ -1,9 +1,9 @@
 // drover logs: what tasks wrote, each stream to the same stream of this process.
 #include <unistd.h>
 
-#include "formats/units.hpp"
 #include "looking.hpp"
-#include "record/posix.hpp"
+#include "system/posix.hpp"
+#include "text/units.hpp"
 
 namespace drover::command {
 namespace {

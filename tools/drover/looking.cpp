@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "formats/units.hpp"
 #include "report/table.hpp"
-#include "report/wording.hpp"
+#include "text/units.hpp"
+#include "text/wording.hpp"
 
 namespace drover::command {
 

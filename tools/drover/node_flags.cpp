@@ -1,8 +1,8 @@
 // Reads --on, --launcher and their relatives into a run's settings.
 #include "node_flags.hpp"
 
-#include "formats/units.hpp"
 #include "process/run_settings.hpp"
+#include "text/units.hpp"
 
 namespace drover::command {
 

@@ -4,7 +4,7 @@
 #include <drover/workload.hpp>
 
 #include "flags.hpp"
-#include "formats/units.hpp"
+#include "text/units.hpp"
 
 namespace drover::command {
 

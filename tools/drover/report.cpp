@@ -2,7 +2,7 @@
 #include "looking.hpp"
 #include "output_files.hpp"
 #include "record/run_folder.hpp"
-#include "shell_words.hpp"
+#include "text/shell_words.hpp"
 
 namespace drover::command {
 namespace {
@@ -27,7 +27,7 @@ ExitStatus report_run(const ReportFlags& given) {
   const RunReport report = record.report();
   write_report_file(file, report.html);
   print(given.json ? to_json(report.summary) : to_text(report.summary));
-  std::fprintf(stderr, "drover: the report is in %s\n", shell_word(file.native()).c_str());
+  std::fprintf(stderr, "drover: the report is in %s\n", detail::shell_word(file.native()).c_str());
   return ExitStatus::success;
 }
 

@@ -10,9 +10,9 @@
 #include "output_files.hpp"
 #include "reading_flags.hpp"
 #include "report/attempts_csv.hpp"
-#include "report/wording.hpp"
 #include "run_summary.hpp"
-#include "shell_words.hpp"
+#include "text/shell_words.hpp"
+#include "text/wording.hpp"
 #include "workload_flags.hpp"
 
 namespace drover::command {
@@ -125,7 +125,7 @@ struct RunFlags {
     }
     if (dry_run) {
       drover::dry_run(files.empty() ? of_command : parse_workload(texts), options,
-                      [](std::span<const std::string> argv) { print(shell_line(argv) + '\n'); });
+                      [](std::span<const std::string> argv) { print(detail::shell_line(argv) + '\n'); });
       return ExitStatus::success;
     }
     return driving.conduct(options, [&](const RunOptions& complete) {

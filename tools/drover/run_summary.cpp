@@ -3,9 +3,8 @@
 
 #include <fmt/format.h>
 
-#include "report/tally.hpp"
-#include "report/wording.hpp"
-#include "shell_words.hpp"
+#include "text/shell_words.hpp"
+#include "text/wording.hpp"
 
 namespace drover::command {
 namespace {
@@ -42,7 +41,7 @@ std::string first_failures(const RunResult& result) {
   if (result.tasks.failed > most_failures_named) {
     text += fmt::format("  and {} more: drover tasks {} --state failed\n",
                         detail::readable_count(result.tasks.failed - most_failures_named),
-                        shell_word(result.folder.native()));
+                        detail::shell_word(result.folder.native()));
   }
   return text;
 }
@@ -51,7 +50,7 @@ std::string first_failures(const RunResult& result) {
 
 std::string closing_summary(const RunResult& result, Duration elapsed) {
   const Progress& tasks = result.tasks;
-  const std::string folder = shell_word(result.folder.native());
+  const std::string folder = detail::shell_word(result.folder.native());
   std::string text = result.error.empty() ? "" : "drover: " + result.error + '\n';
   text += fmt::format("drover: {}{} in {}; the record is in {}\n",
                       result.state == RunState::finished ? "" : std::string(name_of(result.state)) + ": ",

@@ -2,10 +2,10 @@
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 
-#include "formats/units.hpp"
 #include "looking.hpp"
-#include "report/wording.hpp"
-#include "shell_words.hpp"
+#include "text/shell_words.hpp"
+#include "text/units.hpp"
+#include "text/wording.hpp"
 
 namespace drover::command {
 namespace {
@@ -35,9 +35,9 @@ std::vector<ListedRun> read_runs(const std::string& parent) {
 
 std::string describe_work(const RunStatus& status) {
   if (status.jobs != 1) return detail::counted(status.jobs, "job");
-  if (const auto* script = std::get_if<Workload::ShellLine>(&status.command)) return script->text;
-  const auto& argv = std::get<Workload::Argv>(status.command);
-  return argv.empty() ? "1 job with steps" : shell_line(argv);
+  if (const auto* script = std::get_if<ShellLine>(&status.command)) return script->text;
+  const auto& argv = std::get<Argv>(status.command);
+  return argv.empty() ? "1 job with steps" : detail::shell_line(argv);
 }
 
 void print_runs_as_table(const std::vector<ListedRun>& runs) {

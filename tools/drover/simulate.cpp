@@ -8,7 +8,7 @@
 #include "output_files.hpp"
 #include "reading_flags.hpp"
 #include "report/attempts_csv.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 #include "workload/policy_names.hpp"
 #include "workload_flags.hpp"
 

@@ -5,9 +5,8 @@
 
 #include "looking.hpp"
 #include "report/attempts_csv.hpp"
-#include "report/tally.hpp"
-#include "report/wording.hpp"
 #include "scheduler/amount.hpp"
+#include "text/wording.hpp"
 
 namespace drover::command {
 namespace {

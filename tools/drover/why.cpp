@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "looking.hpp"
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 
 namespace drover::command {
 namespace {

@@ -4,8 +4,8 @@
 #include <drover/scheduler.hpp>
 
 #include "flags.hpp"
-#include "formats/units.hpp"
 #include "output_files.hpp"
+#include "text/units.hpp"
 #include "workload/policy_names.hpp"
 
 namespace drover::command {

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "process/steps/verdict_file.hpp"
+#include "process/agent/verdict_file.hpp"
 #include "workload/step_rules.hpp"
 
 namespace drover::detail {

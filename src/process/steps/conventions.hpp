@@ -5,7 +5,7 @@
 
 #include <filesystem>
 
-#include "process/steps/step_program.hpp"
+#include "process/agent/step_program.hpp"
 
 namespace drover::detail {
 

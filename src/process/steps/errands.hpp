@@ -5,9 +5,9 @@
 #include <functional>
 #include <map>
 
-#include "process/channel.hpp"
+#include "process/agent/channel.hpp"
+#include "process/agent/verdict_file.hpp"
 #include "process/output_router.hpp"
-#include "process/steps/verdict_file.hpp"
 
 namespace drover::detail {
 

@@ -5,12 +5,12 @@
 #include <drover/placement.hpp>
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "report/wording.hpp"
+#include "process/agent/node_survey.hpp"
+#include "text/wording.hpp"
 #include "workload/job_graph.hpp"
 #include "workload/step_rules.hpp"
 
@@ -64,9 +64,7 @@ void fit_to_machine(Workload& workload, std::optional<std::uint32_t> slots) {
   // The default pool is this machine already.
   if (workload.pools.empty() || std::ranges::none_of(workload.jobs, &Workload::Job::fit_machine)) return;
   const Room room{.cpu_millis = std::min(slots.value_or(usable_cpus()) * millis, most_millis),
-                  .memory_bytes = slots ? +unlimited
-                                        : static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) *
-                                                                     ::sysconf(_SC_PAGESIZE))};
+                  .memory_bytes = slots ? +unlimited : physical_memory()};
   for (Workload::Job& job : workload.jobs) {
     if (!job.fit_machine || job.tasks == 0U) continue;
     const TaskCount needed = has_barrier(job) ? +job.tasks : 1;

@@ -5,7 +5,7 @@
 
 #include <random>
 
-#include "report/wording.hpp"
+#include "text/wording.hpp"
 #include "workload/step_rules.hpp"
 
 namespace drover::detail {

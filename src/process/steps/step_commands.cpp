@@ -3,30 +3,18 @@
 
 #include <fmt/format.h>
 
-#include "process/command_template.hpp"
-#include "report/wording.hpp"
+#include "process/agent/command_template.hpp"
+#include "text/wording.hpp"
 #include "workload/job_graph.hpp"
 #include "workload/step_rules.hpp"
 
 namespace drover::detail {
-namespace {
-
-CommandTemplate staged_template(const Command& command, bool placeholders) {
-  const auto* line = std::get_if<ShellLine>(&command);
-  const auto* argv = std::get_if<Argv>(&command);
-  return {line != nullptr   ? std::span(&line->text, 1)
-          : argv != nullptr ? *argv
-                            : std::span<const std::string>(),
-          {.shell = line != nullptr, .placeholders = placeholders}};
-}
-
-}  // namespace
 
 void show_staged_task(const Workload::Job& job, TaskIndex task,
                       const std::function<void(std::span<const std::string>)>& show) {
   const auto expanded = [&](const Command& command) {
     Argv argv;
-    staged_template(command, job.placeholders).expand({.index = task}, argv);
+    CommandTemplate::of(command, {.placeholders = job.placeholders}).expand({.index = task}, argv);
     return argv;
   };
   if (!std::holds_alternative<std::monostate>(job.coordination)) show(expanded(job.coordination));
@@ -46,28 +34,21 @@ void show_staged_task(const Workload::Job& job, TaskIndex task,
 }
 
 void check_staged_commands(const Workload& workload, bool has_input) {
-  const auto check = [&](Workload::Place place, std::string_view kind, const std::string& name, auto step) {
-    try {
-      step();
-    } catch (const InvalidRequest& refusal) {
-      refuse_at(workload, place, fmt::format("{} {}: {}", kind, in_quotes(name), refusal.what()));
-    }
-  };
   const auto parse = [](const std::optional<NodeTask>& task) {
-    if (task) static_cast<void>(staged_template(task->command, false));
+    if (task) static_cast<void>(CommandTemplate::of(task->command, {.placeholders = false}));
   };
   for (const Workload::Pool& pool : workload.pools) {
-    check(pool.place, "pool", pool.name, [&] { parse(pool.start); });
+    with_place(workload, pool.place, "pool", pool.name, [&] { parse(pool.start); });
   }
   for (const Workload::Group& group : workload.groups) {
-    check(group.place, "group", group.name, [&] {
+    with_place(workload, group.place, "group", group.name, [&] {
       parse(group.preparation);
       parse(group.release);
     });
   }
   const bool sets_up_nodes = has_node_tasks(workload);
   for (const Workload::Job& job : workload.jobs) {
-    check(job.place, "job", job.name, [&] {
+    with_place(workload, job.place, "job", job.name, [&] {
       if ((job.persistent || has_input) && (sets_up_nodes || needs_staging(job))) {
         throw InvalidRequest(fmt::format(
             "a job that {} is one plain command, in a workload without start, preparation or release tasks",

@@ -1,0 +1,1 @@
+target_sources(drover_batch PRIVATE subprocess.cpp)
