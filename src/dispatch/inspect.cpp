@@ -39,6 +39,8 @@ WaitReason explain(Engine& engine, JobCore& job) {
     for (const Holder* holder : view.holders) {
       if (const JobCore* const held = holder->current_job.load(std::memory_order_acquire)) {
         facts.holdings.push_back({.job = held->name(), .quota = holder->lane->quota, .held = {.slots = 1}});
+      } else {
+        facts.idle_grants.push_back(holder->lane->quota);
       }
     }
     return explain_wait(view.tree, job.ledger, facts);

@@ -59,10 +59,17 @@ WaitReason explain_wait(const ShareTree& tree, const TaskLedger& ledger, const W
     return {.cause = WaitCause::after_each, .tasks = tasks, .jobs = facts.after_each};
   }
 
+  const bool at_its_parallelism = ledger.room_beside(facts.running) == 0;
   if (const std::optional<QuotaId> full = tree.without_room_for(facts.quota, facts.need)) {
-    return explain_quota(tree, *full, tasks, facts);
+    WaitReason reason = explain_quota(tree, *full, tasks, facts);
+    // An idle slot is between two jobs, or on its way back. It counts only if nothing else explains the wait.
+    const auto idle = static_cast<std::uint64_t>(
+        std::ranges::count_if(facts.idle_grants, [&](QuotaId quota) { return tree.contains(*full, quota); }));
+    const bool full_without_them = idle == 0 || reason.held - idle >= reason.limit;
+    if (full_without_them) reason.held -= idle;
+    if (full_without_them || !at_its_parallelism) return reason;
   }
-  if (ledger.room_beside(facts.running) == 0) {
+  if (at_its_parallelism) {
     return {.cause = WaitCause::parallelism,
             .tasks = tasks,
             .held = facts.running,

@@ -32,6 +32,8 @@ struct WaitFacts {
   std::uint64_t free_slots = 0;
   /// Every job that holds anything, this one too.
   std::vector<Holding> holdings{};
+  /// The quota of each thread slot that is lent out, but is on no job at the moment.
+  std::vector<QuotaId> idle_grants{};
   /// What one task needs of its quotas.
   Amount need{.slots = 1};
 };

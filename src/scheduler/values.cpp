@@ -24,7 +24,8 @@ void JobResult::rethrow() const {
   if (ok()) return;
   throw Incomplete("of " + std::to_string(total()) + " tasks, " + std::to_string(failed) + " failed, " +
                    std::to_string(cancelled) + " were cancelled and " + std::to_string(skipped) +
-                   " were skipped");
+                   " were skipped" +
+                   (skipped != 0 ? ", since something that they come after did not succeed" : ""));
 }
 
 }  // namespace drover

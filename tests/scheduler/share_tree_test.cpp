@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "scheduler/explain.hpp"
 #include "scheduler/virtual_host.hpp"
 
 namespace drover::testing {
@@ -22,8 +23,10 @@ class Shares : public ::testing::Test {
   }
 
   void fill(std::size_t slots) {
-    while (holds.size() < slots && tree.next())
-      holds.emplace(now + lengths.at(*tree.next()), tree.acquire(*tree.next(), now));
+    while (holds.size() < slots && tree.next()) {
+      const LaneId lane = *tree.next();
+      holds.emplace(now + lengths.at(lane), tree.acquire(lane, now));
+    }
   }
 
   /// Keeps the slots busy for a while, and returns the seconds that each lane's finished holds lasted.
@@ -162,6 +165,24 @@ TEST_F(Shares, BadNamesAndWeightsAreRefused) {
     EXPECT_THAT(refusal([&] { tree.set_quota("a/b", {.weight = weight}); }), HasSubstr("weight must be"));
   }
   EXPECT_FALSE(tree.find("a"));
+}
+
+TEST_F(Shares, AnIdleSlotIsBlamedForAWaitOnlyIfNothingElseIs) {
+  const auto lab = tree.quota(busy_lane("lab", {.slots = 3}));
+  fill(3);
+  const detail::WaitFacts facts{.quota = lab,
+                                .running = 2,
+                                .holdings = {{.job = "a", .quota = lab, .held = {.slots = 2}}},
+                                .idle_grants = {lab}};
+  const auto why = [&](Count parallelism) {
+    detail::TaskLedger ledger(BasicJobSpec<JobId>{.parallelism = parallelism});
+    ledger.add_ready({0, 5});
+    return explain_wait(tree, ledger, facts).text();
+  };
+  EXPECT_EQ(why(2), "5 tasks wait: the job runs 2 tasks, and its parallelism is 2");
+  EXPECT_EQ(why(3), "5 tasks wait: quota lab holds 3 of 3 slots (a 2)");
+  tree.set_quota("lab", {.slots = 1});
+  EXPECT_EQ(why(2), "5 tasks wait: quota lab holds 2 of 1 slot (a 2)");
 }
 
 }  // namespace
