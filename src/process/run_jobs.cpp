@@ -68,7 +68,7 @@ void RunJobs::end_input(bool complete, Instant now) {
 
 void RunJobs::cancel(JobPosition job, std::string_view reason, Instant now) {
   const JobId id = plan_.id_of(job) ? *plan_.id_of(job) : submit(job, now);
-  if (scheduler_.state(id) >= JobState::succeeded) return;
+  if (plan_.has_finished(job)) return;
   if (input_ == Input::streaming) input_ = Input::recorded;
   scheduler_.cancel(id, now);
   record_.write_reason(job, reason);
@@ -90,7 +90,7 @@ std::string RunJobs::why(JobPosition job, Instant now) const {
 }
 
 void RunJobs::touch(JobPosition job) {
-  if (!std::exchange(states_[job].touched, true)) touched_.push_back(job);
+  if (!plan_.is_retired(job) && !std::exchange(states_[job].touched, true)) touched_.push_back(job);
 }
 
 void RunJobs::note(const SchedulerEvent& event) {
@@ -136,6 +136,8 @@ void RunJobs::record_changes() {
     }
     state.recorded = now;
     state.touched = false;
+    // The one job that has inputs may still hear of their end.
+    if (state.ended && input_ == Input::none) plan_.retire(job);
   }
   touched_.clear();
 }

@@ -63,7 +63,7 @@ Evidence& Findings::evidence() {
 Finding Findings::stuck(TaskCount tasks) const {
   // Prerequisites come first in this order, so the first job that has tasks left waits for no other.
   const JobPosition job = *std::ranges::find_if(plan_.graph().order(), [this](JobPosition position) {
-    return !has_finished(position) && plan_.scheduler().progress(*plan_.id_of(position)).waiting != 0;
+    return !plan_.is_retired(position) && plan_.scheduler().progress(*plan_.id_of(position)).waiting != 0;
   });
   return {"stuck", fmt::format("{} can never start. In job {}, {}.", counted(tasks, "task"),
                                in_quotes(plan_.workload().jobs[job].name),

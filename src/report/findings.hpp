@@ -27,8 +27,6 @@ class Findings {
   Findings& operator=(const Findings&) = delete;
 
   void job_submitted(JobPosition job) { sampler_.job_submitted(job); }
-  void job_finished(JobPosition job) { sampler_.job_finished(job); }
-  [[nodiscard]] bool has_finished(JobPosition job) const { return sampler_.has_finished(job); }
   void tasks_failed(JobPosition job, TaskCount count, Outcome cause);
   /// All that can start has started, tasks hold `held_slots`, and nothing changes before `until`.
   void observe(Instant until, std::uint64_t held_slots) {

@@ -81,7 +81,6 @@ IdleSampler::IdleSampler(const Plan& plan, Evidence& evidence, Instant zero, Ins
       zero_(zero),
       observed_until_(begin),
       credit_(visits_for_free),
-      finished_(plan.workload().jobs.size()),
       slack_{{begin, 0}} {}
 
 void IdleSampler::sample(Instant until) {
@@ -143,7 +142,7 @@ void IdleSampler::follow_tail(const Room& all, double seconds) {
 }
 
 bool IdleSampler::waits(JobPosition job) const {
-  return !finished_[job] && plan_.scheduler().progress(*plan_.id_of(job)).waiting != 0;
+  return !plan_.is_retired(job) && plan_.scheduler().progress(*plan_.id_of(job)).waiting != 0;
 }
 
 // The oldest jobs are those that the others may depend on, so they come first. A few more stand for the rest.
@@ -152,7 +151,7 @@ void IdleSampler::pick_waiting_jobs() {
   while (oldest_ != unstarted_.size() && kept.size() < most_oldest_jobs_passed &&
          picked_.size() < oldest_jobs_picked) {
     const JobPosition job = unstarted_[oldest_++];
-    if (finished_[job]) continue;
+    if (plan_.is_retired(job)) continue;
     const Workload::Job& spec = plan_.workload().jobs[job];
     const Progress tasks = plan_.scheduler().progress(*plan_.id_of(job));
     if (tasks.waiting != 0) picked_.push_back(job);

@@ -13,8 +13,6 @@ class IdleSampler {
   IdleSampler(const Plan& plan, Evidence& evidence, Instant zero, Instant begin);
 
   void job_submitted(JobPosition job) { unstarted_.push_back(job); }
-  void job_finished(JobPosition job) { finished_[job] = true; }
-  [[nodiscard]] bool has_finished(JobPosition job) const { return finished_[job]; }
   /// All that can start has started, and the Scheduler's state is that of the time just before `until`.
   void observe(Instant until) {
     ++credit_;
@@ -58,7 +56,6 @@ class IdleSampler {
   Instant zero_;
   Instant observed_until_;
   std::int64_t credit_;
-  std::vector<bool> finished_;
   /// From `oldest_` on, the jobs that may have tasks to start, in the order of their submission.
   std::vector<JobPosition> unstarted_;
   std::size_t oldest_ = 0;

@@ -238,7 +238,7 @@ class Simulation {
 
   void cancel(JobPosition job) {
     if (!plan_.id_of(job)) submit(job);
-    if (!findings_.has_finished(job)) scheduler_.cancel(*plan_.id_of(job), now_);
+    if (!plan_.is_retired(job)) scheduler_.cancel(*plan_.id_of(job), now_);
   }
 
   /// Returns whether tasks were stopped, which may have made room.
@@ -261,11 +261,9 @@ class Simulation {
         findings_.tasks_failed(job, event->tasks.size(), event->cause);
       } else if (event->kind == SchedulerEvent::Kind::job_finished) {
         --unfinished_jobs_;
-        findings_.job_finished(job);
         for (const JobPosition other : plan_.end_rules().job_finished(job, scheduler_, event->job))
           cancel(other);
-        // A long trace then keeps only its live jobs in the Scheduler, and so in the cache.
-        if (!plan_.graph().has_dependents(job)) scheduler_.forget(event->job);
+        plan_.retire(job);
       }
     }
     return stopped;

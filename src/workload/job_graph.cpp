@@ -14,8 +14,7 @@ void refuse_at(const Workload& workload, Workload::Place place, std::string_view
   refuse_at(workload.files[place.file], place.line, printable(cause));
 }
 
-JobGraph::JobGraph(const Workload& workload)
-    : workload_(workload), has_dependents_(workload.jobs.size()), arrivals_(workload.jobs.size()) {
+JobGraph::JobGraph(const Workload& workload) : workload_(workload), arrivals_(workload.jobs.size()) {
   resolve_names();
   put_in_order();
 }
@@ -54,7 +53,6 @@ void JobGraph::resolve_names() {
     for (const std::string& name : job->after) edges_.push_back(find(name, job->place));
     for (const std::string& name : job->after_each) edges_.push_back(find(name, job->place));
   }
-  for (const JobPosition prerequisite : edges_) has_dependents_[prerequisite] = true;
 }
 
 // A depth-first walk with its own stack, since a chain may be a million jobs long.

@@ -46,7 +46,6 @@ class JobGraph {
   [[nodiscard]] std::span<const JobPosition> prerequisites(JobPosition job) const {
     return std::span(edges_).subspan(first_edge_[job], first_edge_[job + 1] - first_edge_[job]);
   }
-  [[nodiscard]] bool has_dependents(JobPosition job) const { return has_dependents_[job]; }
   /// The job's own submit time, or that of its latest prerequisite.
   [[nodiscard]] Instant arrival(JobPosition job) const { return arrivals_[job]; }
   /// By arrival. Ties keep the order of the files, except that a prerequisite moves ahead of its dependent.
@@ -67,7 +66,6 @@ class JobGraph {
   std::vector<JobPosition> by_name_;
   std::vector<JobPosition> edges_;
   std::vector<std::size_t> first_edge_;
-  std::vector<bool> has_dependents_;
   std::vector<Instant> arrivals_;
   std::vector<JobPosition> order_;
 };

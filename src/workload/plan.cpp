@@ -77,6 +77,19 @@ Plan::Plan(const Workload& workload, const Workload::Pool& default_pool, Policy 
   check_jobs(probe);
   check_steps(workload);
   positions_.reserve(workload.jobs.size());
+  retired_.resize(workload.jobs.size());
+  live_dependents_.resize(workload.jobs.size());
+  for (JobPosition job = 0; job < workload.jobs.size(); ++job) {
+    for (const JobPosition earlier : graph_.prerequisites(job)) ++live_dependents_[earlier];
+  }
+}
+
+void Plan::retire(JobPosition job) {
+  retired_[job] = true;
+  if (live_dependents_[job] == 0) scheduler_.forget(*ids_[job]);
+  for (const JobPosition earlier : graph_.prerequisites(job)) {
+    if (--live_dependents_[earlier] == 0 && retired_[earlier]) scheduler_.forget(*ids_[earlier]);
+  }
 }
 
 PoolId Plan::find_pool(std::string_view name, Workload::Place place) const {

@@ -45,7 +45,15 @@ class Plan {
   /// Call it before the report, so that the job's `on_exit` applies.
   void attempt_ends(JobPosition job, Outcome outcome, std::optional<int> exit_code);
 
-  /// None until the job is submitted.
+  /// The driver has no more use for this finished job. The Scheduler forgets it once its dependents are
+  /// retired too, so that a long run keeps only its live jobs.
+  void retire(JobPosition job);
+  [[nodiscard]] bool is_retired(JobPosition job) const { return retired_[job]; }
+  [[nodiscard]] bool has_finished(JobPosition job) const {
+    return retired_[job] || (ids_[job] && scheduler_.state(*ids_[job]) >= JobState::succeeded);
+  }
+
+  /// None until the job is submitted. The Scheduler may no longer know the id of a job that is retired.
   [[nodiscard]] std::optional<JobId> id_of(JobPosition job) const { return ids_[job]; }
   [[nodiscard]] JobPosition position_of(JobId job) const { return positions_[static_cast<std::size_t>(job)]; }
 
@@ -63,6 +71,9 @@ class Plan {
   std::size_t next_ = 0;
   std::vector<std::optional<JobId>> ids_;
   std::vector<JobPosition> positions_;
+  std::vector<bool> retired_;
+  /// By job: its dependents that are not retired.
+  std::vector<std::uint32_t> live_dependents_;
 };
 
 }  // namespace drover::detail

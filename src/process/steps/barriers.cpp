@@ -21,6 +21,7 @@ void Barriers::take_in_submitted() {
   for (; !coming_.empty(); coming_.pop_back()) {
     const std::optional<JobId> id = plan_.id_of(coming_.back());
     if (!id) return;
+    if (plan_.has_finished(coming_.back())) continue;
     const Progress tasks = scheduler_.progress(*id);
     gatherings_.push_back({.job = coming_.back(), .id = *id, .tasks = tasks.total - tasks.succeeded});
   }
@@ -28,15 +29,13 @@ void Barriers::take_in_submitted() {
 
 bool Barriers::could_start(const Gathering& gathering) const {
   return std::ranges::all_of(plan_.graph().prerequisites(gathering.job), [&](JobPosition earlier) {
-    const std::optional<JobId> id = plan_.id_of(earlier);
-    return !id || scheduler_.state(*id) >= JobState::succeeded;
+    return !plan_.id_of(earlier) || plan_.has_finished(earlier);
   });
 }
 
 bool Barriers::review() {
   take_in_submitted();
-  std::erase_if(gatherings_,
-                [&](const Gathering& one) { return scheduler_.state(one.id) >= JobState::succeeded; });
+  std::erase_if(gatherings_, [&](const Gathering& one) { return plan_.has_finished(one.job); });
 
   const Gathering* chosen = nullptr;
   for (Gathering& gathering : gatherings_) {
@@ -73,6 +72,7 @@ bool Barriers::review() {
 void Barriers::break_if_deadlocked(TaskCount running_tasks) {
   std::vector<Gathering*> incomplete;
   for (Gathering& gathering : gatherings_) {
+    if (plan_.has_finished(gathering.job)) continue;
     const Progress tasks = scheduler_.progress(gathering.id);
     if (tasks.running == 0 || tasks.waiting == 0 || gathering.is_broken) continue;
     incomplete.push_back(&gathering);

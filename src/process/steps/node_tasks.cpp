@@ -216,8 +216,7 @@ std::string NodeTasks::coordinate(NodeId node, const Placement& placement, Stage
 
 bool NodeTasks::has_ended(GroupState& group) const {
   for (; !group.unended_jobs.empty(); group.unended_jobs.pop_back()) {
-    const std::optional<JobId> id = plan_.id_of(group.unended_jobs.back());
-    if (!id || scheduler_.state(*id) < JobState::succeeded) return false;
+    if (!plan_.has_finished(group.unended_jobs.back())) return false;
   }
   return true;
 }
