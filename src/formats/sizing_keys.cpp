@@ -45,6 +45,11 @@ void refuse_any_of(const InputField& field, std::initializer_list<std::string_vi
   }
 }
 
+bool looks_like_a_path(std::string_view formula) {
+  return formula.find_first_of("=($ \n") == std::string_view::npos &&
+         formula.find_first_of("./") != std::string_view::npos;
+}
+
 Autoscale read_autoscale(const InputField& field, const std::filesystem::path& file) {
   constexpr std::string_view forms = "give {min: 0, max: N}, {formula: TEXT} or {formula_file: PATH}";
   if (!field.is(Value::Kind::map)) field.refuse(forms);
@@ -55,11 +60,15 @@ Autoscale read_autoscale(const InputField& field, const std::filesystem::path& f
     read.formula_file = (file.parent_path() / read.formula_file).string();
     read.formula = read_formula_file(*path, read.formula_file);
   } else if (!field.find("formula")) {
-    if (!field.find("max")) field.refuse(forms);
+    if (!field.find("max"))
+      field.refuse(fmt::format("'max' is required unless there is a formula; {}", forms));
     refuse_any_of(field, {"retention"}, "this is for a formula, not for the built-in scaler");
     return read;
   }
   if (read.formula.empty()) field.refuse("the formula is empty");
+  if (read.formula_file.empty() && looks_like_a_path(read.formula))
+    field.at("formula").refuse(in_quotes(read.formula) +
+                               " is no formula; to read a file, use 'formula_file'");
   refuse_any_of(field, {"min", "max", "spot", "idle"},
                 "this is for the built-in scaler; a formula sets its own targets");
   return read;

@@ -270,6 +270,8 @@ void read_pool(const InputField& field, Draft& draft) {
   Pool read{.name = fmt::format("pool{}", draft.workload().pools.size()), .place = draft.place(field.line())};
   const std::optional<InputField> size = field.find("size");
   if (size) apply_size(draft.vm_size(*size), read);
+  if (const std::optional<InputField> spot = field.find("spot"))
+    spot->refuse("a pool has no such key; give 'spot_nodes: N', or 'autoscale: {max: N, spot: true}'");
   field.read_keys(pool, read);
   if (!field.find("cores") && !size) read.cores = read.slots.value_or(read.sockets);
   read_pool_sizing(field, draft.file(), read);
@@ -324,12 +326,20 @@ constexpr InputField::Key<Cancel> cancel[] = {
 };
 
 void read_fault(const InputField& field, Draft& draft) {
-  if (const std::optional<InputField> kind = field.find("kind"); kind && kind->text() == "cancel") {
+  const std::optional<InputField> given_kind = field.find("kind");
+  const std::string kind = given_kind ? given_kind->text() : "";
+  if (kind == "cancel") {
     Cancel read{.place = draft.place(field.line())};
     field.read_keys(cancel, read);
     if (!field.find("at") || !field.find("job")) field.refuse("a cancel needs both 'at' and 'job'");
     draft.workload().cancels.push_back(std::move(read));
   } else if (field.find("job") || field.find("rate")) {
+    if (kind == "unusable" || kind == "preempted" || kind == "lost") {
+      field.refuse(
+          fmt::format("'kind: {}' strikes nodes at one time, so it needs 'at'; 'job' and 'rate' are for "
+                      "the kinds fail and breaks_node",
+                      kind));
+    }
     TaskFault read{.place = draft.place(field.line())};
     field.read_keys(task_fault, read);
     if (!field.find("job") || !field.find("rate"))

@@ -50,6 +50,16 @@ TEST_F(Replay, MustComeFirst) {
   write("w.yaml", "jobs: [{duration: 1m}]");
   EXPECT_THAT(sh("mkdir run; drover simulate w.yaml run").error,
               testing::HasSubstr("only the first argument"));
+  EXPECT_THAT(sh("drover simulate w.yaml last").error, testing::HasSubstr("only the first argument"));
+}
+
+TEST_F(Replay, OfTheLastRunSaysThatThereIsNoneYet) {
+  for (const std::string command : {"simulate", "report"})
+    EXPECT_THAT(sh("drover " + command + " last").error, testing::HasSubstr("there are no runs yet"));
+}
+
+TEST_F(Replay, IsWhatConvertSuggestsForARun) {
+  EXPECT_THAT(sh("mkdir run; drover convert run").error, testing::HasSubstr("'drover simulate RUN'"));
 }
 
 TEST_F(Replay, SaysThatMoreSlotsComeWithMoreCores) {

@@ -20,13 +20,24 @@ std::filesystem::path find_run(const std::string& run) {
   std::error_code unreadable;
   if (run.find('/') != std::string::npos || std::filesystem::exists(run, unreadable)) return run;
   const auto runs = list_runs(runs_folder());
-  if (run == "last" && !runs.empty()) {
+  if (run == "last") {
+    if (runs.empty()) {
+      throw InvalidRequest("'last': there are no runs yet in " + detail::printable(runs_folder().string()) +
+                           "; name a run made with --dir by its folder");
+    }
     // A run made with --dir is not among these, so this may not be the one that the user has in mind.
     std::fputs(("drover: 'last' is " + detail::printable(runs.back().string()) + '\n').c_str(), stderr);
     return runs.back();
   }
   const auto named = std::ranges::find(runs, runs_folder() / run);
   return named != runs.end() ? *named : std::filesystem::path(run);
+}
+
+bool stands_for_a_run(const std::string& argument) {
+  std::error_code unreadable;
+  if (std::filesystem::exists(argument, unreadable))
+    return std::filesystem::is_directory(argument, unreadable);
+  return argument == "last" || std::filesystem::is_directory(find_run(argument), unreadable);
 }
 
 void declare_paging(Flags& flags, Count& offset, Count& limit) {

@@ -10,6 +10,8 @@ namespace drover::command {
 void declare_run_argument(Flags& flags, std::string& run);
 /// A folder, the name of one in the default place, or "last" for the newest there.
 [[nodiscard]] std::filesystem::path find_run(const std::string& run);
+/// Whether an argument is a folder, or a name that `find_run` would look up, and so no file.
+[[nodiscard]] bool stands_for_a_run(const std::string& argument);
 
 void declare_paging(Flags& flags, Count& offset, Count& limit);
 /// On standard error, so that a script sees only rows.

@@ -88,8 +88,8 @@ ExitStatus simulate_arguments(const SimulateFlags& given) {
   std::filesystem::path run = find_run(given.files.front());
   if (std::error_code unreadable; !is_directory(run, unreadable)) run.clear();
   for (const std::string& file : std::span(given.files).subspan(1)) {
-    if (std::error_code unreadable; std::filesystem::is_directory(file, unreadable))
-      throw InvalidRequest(detail::printable(file) + " is a folder; only the first argument can be a run");
+    if (stands_for_a_run(file))
+      throw InvalidRequest(detail::printable(file) + " is not a file; only the first argument can be a run");
   }
   return given.is_sweep ? simulate_sweep(given, run) : simulate_once(given, run);
 }
