@@ -48,6 +48,8 @@ class Sizer::Core {
     bool has_backlog = false;
     Census reported{};
     std::unique_ptr<PoolFormula> formula{};
+    /// From `evaluate_first`, until a look tells of it.
+    std::optional<FormulaDecision> first_decision{};
 
     // For the built-in scaler, which is asked only after a change, and then no more than once an interval.
     std::uint32_t out_of_reach = 0;
@@ -56,6 +58,15 @@ class Sizer::Core {
 
     [[nodiscard]] Instant evaluation_due() const { return std::max(earliest_evaluation, reason_to_evaluate); }
   };
+
+  void evaluate_first(Instant now) {
+    for (std::uint32_t index = 0; index < pools_.size(); ++index) {
+      Pool& pool = pools_[index];
+      if (!pool.formula) continue;
+      pool.first_decision = pool.formula->look(scheduler_.demand(), roster_, now);
+      if (pool.first_decision) take_targets(PoolId{index}, *pool.first_decision, now);
+    }
+  }
 
   bool update(Instant now) {
     in_a_circle_ = in_a_circle_ && now == last_look_;
@@ -115,7 +126,8 @@ class Sizer::Core {
     for (std::uint32_t index = 0; index < pools_.size(); ++index) {
       Pool& pool = pools_[index];
       if (!pool.formula) continue;
-      const std::optional<FormulaDecision> decision = pool.formula->look(demand, roster_, now);
+      std::optional<FormulaDecision> decision = pool.formula->look(demand, roster_, now);
+      if (pool.first_decision) decision = std::exchange(pool.first_decision, std::nullopt);
       pool.tasks_wait = pool.formula->waiting() != 0;
       if (const bool backlog = has_runnable_tasks_for(PoolId{index}, demand);
           std::exchange(pool.has_backlog, backlog) != backlog) {
@@ -150,10 +162,15 @@ class Sizer::Core {
     const auto index = static_cast<std::size_t>(id);
     observer_.formula_evaluated(id, decision, pools_[index].formula->waiting(), now);
     watch_.note_decision(specs_[index], decision);
-    pools_[index].targets = {decision.target_dedicated_nodes, decision.target_low_priority_nodes};
-    const std::uint32_t evicted = shrink(id, decision.deallocation, now);
+    const std::uint32_t evicted = take_targets(id, decision, now);
     if (evicted != 0) observer_.nodes_evicted(id, evicted, decision.deallocation, now);
     return evicted != 0;
+  }
+
+  std::uint32_t take_targets(PoolId id, const FormulaDecision& decision, Instant now) {
+    pools_[static_cast<std::size_t>(id)].targets = {decision.target_dedicated_nodes,
+                                                    decision.target_low_priority_nodes};
+    return shrink(id, decision.deallocation, now);
   }
 
   std::uint32_t shrink(PoolId id, Deallocation option, Instant now) {
@@ -233,6 +250,8 @@ Sizer::Sizer(Scheduler& scheduler, std::span<const Workload::Pool> pools, const 
     : core_(std::make_unique<Core>(scheduler, pools, limits, observer, std::move(options))) {}
 
 Sizer::~Sizer() = default;
+
+void Sizer::evaluate_first(Instant now) { core_->evaluate_first(now); }
 
 std::optional<NodeId> Sizer::joined(Ticket ticket, const std::function<NodeId()>& add) {
   return core_->roster_.joined(ticket, add);

@@ -87,6 +87,9 @@ class Sizer {
   Sizer& operator=(const Sizer&) = delete;
   ~Sizer();
 
+  /// For a driver whose pools start with nodes, before it places anything: formulas have their first say, so
+  /// that no task starts on a node that is removed at once. The first `update` tells of it.
+  void evaluate_first(Instant now);
   /// Adds the machine to the Scheduler, maybe under the id of a node that was released earlier. A driver
   /// whose machines differ gives `add`, which adds one itself. None if the request has been dropped.
   std::optional<NodeId> joined(Ticket ticket, const std::function<NodeId()>& add = {});

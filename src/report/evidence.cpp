@@ -97,6 +97,13 @@ Wording wording_of(const Case& found) {
               "More slots won't help: split that work into more tasks, or use 'after_each' where a task "
               "needs only its counterpart.",
               least_cost_of_a_shape};
+    case Holdup::pool:
+      return {
+          "pool_bound", fmt::format("tasks of {} waited for the nodes that they are tied to", jobs),
+          fmt::format("The idle slots are in other pools: drop the job's {} if its tasks can run there, or "
+                      "move nodes to where they wait.",
+                      worst.resource),
+          least_cost_of_a_shape};
     case Holdup::backoff:
       break;
   }
@@ -161,6 +168,18 @@ void add_straggler(const Evidence::Straggler& slow, double makespan_s, std::vect
        std::min(slow.cost_s, makespan_s)});
 }
 
+std::string advice_on(const Evidence::Tail& tail) {
+  using Cause = Evidence::Tail::Cause;
+  if (tail.cause == Cause::long_task)
+    return "Split the work into shorter tasks, or start the long ones first with 'priority'.";
+  if (tail.cause == Cause::ready_late) return "Split that job into shorter tasks.";
+  const std::uint64_t lacking = nearest_whole((tail.slot_s - tail.idle_slot_s) / tail.seconds);
+  return fmt::format(
+      "That is no longer than the others took: add nodes, since {} would have saved that last "
+      "round, or split the work into shorter tasks.",
+      counted(lacking, "more slot"));
+}
+
 void add_long_tail(const Evidence& evidence, double makespan_s, std::vector<Finding>& findings) {
   const Evidence::Tail& tail = evidence.tail;
   // Slots that were never needed are not idle for the tail's sake.
@@ -171,11 +190,10 @@ void add_long_tail(const Evidence& evidence, double makespan_s, std::vector<Find
       {"long_tail",
        fmt::format(
            "For the last {} of the run, no task was left to start while on average {} of {} were idle. "
-           "The last to end was task {} of job {}, which ran for {}. Split the work into shorter tasks, "
-           "or start the long ones first with 'priority'.",
+           "The last to end was task {} of job {}, which ran for {}. {}",
            percent(tail.seconds, makespan_s), readable_count(nearest_whole(tail.idle_slot_s / tail.seconds)),
            counted(nearest_whole(tail.slot_s / tail.seconds), "slot"), tail.task, in_quotes(tail.job),
-           readable_seconds(tail.run_s)),
+           readable_seconds(tail.run_s), advice_on(tail)),
        std::min(tail.cost_s, makespan_s)});
 }
 
@@ -246,6 +264,9 @@ std::vector<Finding> conclude(const Evidence& evidence, double makespan_s) {
 }
 
 void rank(std::vector<Finding>& findings) {
+  // Tasks that lack cores have no nodes to spare, however many slots are idle.
+  if (std::ranges::count(findings, "cpu_bound", &Finding::code) != 0)
+    std::erase_if(findings, [](const Finding& finding) { return finding.code == "too_few_tasks"; });
   std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
     return std::pair(finding.code == "stuck", -finding.cost_s);
   });

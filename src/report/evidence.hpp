@@ -20,6 +20,8 @@ enum class Holdup : std::uint8_t {
   queue_order = 5,
   dependency = 6,
   backoff = 7,
+  /// The slots were in pools that the job's `pool` or `labels` rule out.
+  pool = 8,
 };
 
 struct Evidence {
@@ -32,7 +34,7 @@ struct Evidence {
     double slot_s = 0;
     /// Whether some of those slots did not exist.
     bool counts_growth = false;
-    /// Of `resource`: the limit, if there is one, and what a task needs.
+    /// Of `resource`: the limit, if there is one, and what a task needs. For `pool`, it is the keys to blame.
     std::string resource{};
     std::uint64_t limit = 0;
     std::uint64_t needed = 0;
@@ -59,6 +61,9 @@ struct Evidence {
 
   /// The time since a task last waited or arrived, and the task that ended last.
   struct Tail {
+    /// That task was longer than most, or it was not and had waited for slots, or neither.
+    enum class Cause : std::uint8_t { long_task, last_round, ready_late };
+
     double seconds = 0;
     double cost_s = 0;
     double idle_slot_s = 0;
@@ -66,6 +71,7 @@ struct Evidence {
     std::string job{};
     TaskIndex task = 0;
     double run_s = 0;
+    Cause cause = Cause::long_task;
   };
 
   /// Of a real run. It is crowded while tasks hold more slots than the machines have CPUs.
@@ -97,7 +103,7 @@ struct Evidence {
 
 /// The findings that the evidence bears out, in no order.
 [[nodiscard]] std::vector<Finding> conclude(const Evidence& evidence, double makespan_s);
-/// The most costly first, but for `stuck`, which follows its causes.
+/// The most costly first, but for `stuck`, which follows its causes. Drops what another finding contradicts.
 void rank(std::vector<Finding>& findings);
 
 }  // namespace drover::detail

@@ -10,6 +10,7 @@ namespace {
 // The longest of a few thousand exponential times is some 8 times their mean, and no straggler.
 constexpr double least_slowness_of_a_straggler = 10;
 constexpr TaskCount fewest_tasks_with_a_straggler = 5;
+constexpr double least_slowness_of_a_long_task = 1.25;
 
 }  // namespace
 
@@ -29,7 +30,8 @@ void Findings::tasks_failed(JobPosition job, TaskCount count, Outcome cause) {
 void Findings::note_waste(const EndedAttempts& ended, double slot_s) {
   const Workload::Job& job = plan_.workload().jobs[ended.job];
   const bool used_a_retry = ended.outcome == Outcome::failed || ended.outcome == Outcome::timeout;
-  if (ended.outcome == Outcome::cancelled || (used_a_retry && ended.attempt >= job.retries)) return;
+  if (ended.evicted || ended.outcome == Outcome::cancelled || (used_a_retry && ended.attempt >= job.retries))
+    return;
   Evidence::Waste& waste = evidence_.waste[ended.outcome];
   waste.attempts += ended.tasks.size();
   waste.slot_s += slot_s;
@@ -56,8 +58,19 @@ Evidence& Findings::evidence() {
     evidence_.tail.job = plan_.workload().jobs[last_->job].name;
     evidence_.tail.task = last_->task;
     evidence_.tail.run_s = to_seconds(last_->run);
+    evidence_.tail.cause = cause_of_tail(*last_);
   }
   return evidence_;
+}
+
+Evidence::Tail::Cause Findings::cause_of_tail(const LastAttempt& last) const {
+  using Cause = Evidence::Tail::Cause;
+  const double usual_s = attempt_s_ / static_cast<double>(attempts_);
+  if (to_seconds(last.run) > least_slowness_of_a_long_task * usual_s) return Cause::long_task;
+  const Workload::Job& job = plan_.workload().jobs[last.job];
+  const bool lacked_only_slots = last.attempt == 0 && job.after.empty() && job.after_each.empty() &&
+                                 last.start - plan_.graph().arrival(last.job) > last.run / 2;
+  return lacked_only_slots ? Cause::last_round : Cause::ready_late;
 }
 
 Finding Findings::stuck(TaskCount tasks) const {

@@ -16,6 +16,8 @@ struct EndedAttempts {
   Instant start{};
   Instant end{};
   Outcome outcome = Outcome::succeeded;
+  /// A formula stopped them, and the finding about that has their cost.
+  bool evicted = false;
 };
 
 class Findings {
@@ -38,7 +40,9 @@ class Findings {
     const double task_s =
         to_seconds(run) * static_cast<double>(static_cast<std::int64_t>(ended.tasks.size()));
     evidence_.busy_slot_s += task_s * ended.slots;
-    last_ = {ended.job, ended.tasks.begin, run};
+    attempts_ += ended.tasks.size();
+    attempt_s_ += task_s;
+    last_ = {ended.job, ended.attempt, ended.tasks.begin, ended.start, run};
     if (ended.attempt != 0) evidence_.repeats += ended.tasks.size();
     if (ended.outcome != Outcome::succeeded) return note_waste(ended, task_s * ended.slots);
     if (paces_.empty()) return;
@@ -68,7 +72,9 @@ class Findings {
   };
   struct LastAttempt {
     JobPosition job;
+    std::uint32_t attempt;
     TaskIndex task;
+    Instant start;
     Duration run;
   };
   struct Failures {
@@ -81,6 +87,7 @@ class Findings {
   };
 
   void note_waste(const EndedAttempts& ended, double slot_s);
+  [[nodiscard]] Evidence::Tail::Cause cause_of_tail(const LastAttempt& last) const;
   [[nodiscard]] Finding stuck(TaskCount tasks) const;
   void add_failures(Summary& summary) const;
 
@@ -90,6 +97,8 @@ class Findings {
   /// By job. Empty if none has enough tasks to have stragglers.
   std::vector<Pace> paces_;
   std::optional<LastAttempt> last_;
+  std::uint64_t attempts_ = 0;
+  double attempt_s_ = 0;
   std::map<Outcome, WasteByJob> waste_;
   std::map<Outcome, Failures> failures_;
 };

@@ -25,16 +25,32 @@ std::uint64_t amount_in(const Workload::Resources& resources, std::string_view n
   return found == resources.end() ? 0 : found->second;
 }
 
-bool could_take(const Workload::Pool& pool, const Workload::Request& request) {
+bool is_allowed(const Workload::Pool& pool, const Workload::Request& request) {
   const auto has_label = [&](const std::string& label) {
     return std::ranges::count(pool.labels, label) != 0;
   };
+  return (request.pool.empty() || request.pool == pool.name) &&
+         std::ranges::all_of(request.labels, has_label);
+}
+
+bool has_resources(const Workload::Pool& pool, const Workload::Request& request) {
   const auto has_enough = [&](const auto& need) {
     return amount_in(pool.resources, need.first) >= need.second;
   };
-  return (request.pool.empty() || request.pool == pool.name) &&
-         request.memory_bytes <= pool.memory_bytes.value_or(unlimited) &&
-         std::ranges::all_of(request.labels, has_label) && std::ranges::all_of(request.resources, has_enough);
+  return request.memory_bytes <= pool.memory_bytes.value_or(unlimited) &&
+         std::ranges::all_of(request.resources, has_enough);
+}
+
+bool is_wide_enough(const Workload::Pool& pool, const Workload::Request& request) {
+  using Unit = Workload::Request::Unit;
+  if (request.span || request.unit == Unit::nodes) return true;
+  if (request.unit == Unit::sockets) return request.min <= pool.sockets;
+  return request.min <= (request.unit == Unit::cores ? pool.cores : pool.slots_per_node());
+}
+
+std::string keys_that_tie(const Workload::Request& request) {
+  if (request.labels.empty()) return "'pool'";
+  return request.pool.empty() ? "'labels'" : "'pool' and 'labels'";
 }
 
 /// What the built-in scaler could add within the core limits.
@@ -70,7 +86,7 @@ enum class Force : std::uint8_t { none, not_ready, packing, limit };
 
 Force force_of(Holdup holdup) {
   if (holdup == Holdup::dependency || holdup == Holdup::backoff) return Force::not_ready;
-  return holdup == Holdup::packing ? Force::packing : Force::limit;
+  return holdup == Holdup::packing || holdup == Holdup::pool ? Force::packing : Force::limit;
 }
 
 }  // namespace
@@ -114,7 +130,8 @@ void IdleSampler::sample(Instant until) {
   const double cost_s = idle == 0 ? 0 : seconds * idle / (idle + held);
 
   // While nothing runs, tasks wait for the first node to come up, and not for slots.
-  if (is_full && all.held != 0) evidence_.full_s += seconds;
+  const bool a_pool_is_full = verdict && verdict->culprit.first == Holdup::pool;
+  if ((is_full || a_pool_is_full) && all.held != 0) evidence_.full_s += seconds;
   slack_.push_back({observed_until_, slack_.back().so_far_s + (is_limit ? 0 : cost_s)});
   if (!verdict || idle == 0) return;
   Evidence::Idling& idling = evidence_.idling[verdict->culprit];
@@ -172,7 +189,7 @@ IdleSampler::Room IdleSampler::room_for(const Workload::Request& request) const 
   Room room;
   for (std::uint32_t id = 0; id < plan_.pools().size(); ++id) {
     const Workload::Pool& pool = plan_.pools()[id];
-    if (!could_take(pool, request)) continue;
+    if (!is_allowed(pool, request) || !has_resources(pool, request)) continue;
     const PoolStatus status = plan_.scheduler().status(PoolId{id});
     room.held += status.slots - status.free_slots;
     room.free += status.free_slots;
@@ -183,13 +200,33 @@ IdleSampler::Room IdleSampler::room_for(const Workload::Request& request) const 
   return room;
 }
 
+std::uint64_t IdleSampler::free_slots_elsewhere(const Workload::Request& request) const {
+  std::uint64_t free = 0;
+  for (std::uint32_t id = 0; id < plan_.pools().size(); ++id) {
+    const Workload::Pool& pool = plan_.pools()[id];
+    if (!is_allowed(pool, request) && has_resources(pool, request) && is_wide_enough(pool, request))
+      free += plan_.scheduler().status(PoolId{id}).free_slots;
+  }
+  return free;
+}
+
 std::optional<IdleSampler::Verdict> IdleSampler::judge(JobPosition position, const Room& all) {
   const Workload::Job& job = plan_.workload().jobs[position];
   const Room room = room_for(job.request);
-  if (room.free + room.to_grow == 0 && job.after.empty() && job.after_each.empty()) return std::nullopt;
+  const bool has_room = room.free + room.to_grow != 0;
+  const bool only_room_counts = !has_room && job.after.empty() && job.after_each.empty();
+  const std::uint64_t elsewhere = has_room ? 0 : free_slots_elsewhere(job.request);
+  const bool is_tied = elsewhere >= job.request.min;
+  if (only_room_counts && !is_tied) return std::nullopt;
   const WaitReason reason = plan_.scheduler().why(*plan_.id_of(position));
   const bool visits_all = !reason.holders.empty() || !reason.ruled_out.empty();
   credit_ -= static_cast<std::int64_t>(reason.jobs.size() + (visits_all ? all.held : 0));
+  if (is_tied && (reason.cause == WaitCause::slots_busy || reason.cause == WaitCause::placement)) {
+    return Verdict{.culprit = {Holdup::pool, job.name},
+                   .idle = std::min(elsewhere / job.request.min, reason.tasks) * job.request.min,
+                   .resource = keys_that_tie(job.request)};
+  }
+  if (only_room_counts) return std::nullopt;
 
   // Nodes that don't exist yet count only as far as the waiting tasks could fill them.
   const std::uint64_t unborn = std::min(room.to_grow / job.request.min, reason.tasks) * job.request.min;

@@ -48,6 +48,8 @@ class IdleSampler {
   [[nodiscard]] bool waits(JobPosition job) const;
   /// In the pools that could take the request.
   [[nodiscard]] Room room_for(const Workload::Request& request) const;
+  /// Those that the request could use but for its pool and labels.
+  [[nodiscard]] std::uint64_t free_slots_elsewhere(const Workload::Request& request) const;
   /// None if the job's tasks wait only for slots.
   [[nodiscard]] std::optional<Verdict> judge(JobPosition position, const Room& room);
 

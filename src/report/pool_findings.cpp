@@ -41,6 +41,14 @@ class PoolFindings::Wording {
     add_cpu_bound();
   }
 
+  void note_core_limits(std::vector<std::string>& notes) const {
+    for (const Market market : markets) {
+      if (const std::optional<Cap> cap = cap_on(market))
+        notes.push_back(fmt::format("pool {} ('{}' in 'limits'); the tasks did not need more nodes",
+                                    cap->facts, cap->key));
+    }
+  }
+
  private:
   /// Visits each trouble with how long it lasted within the run. That of a stuck run's end is never left out.
   template <class Visit>
@@ -61,19 +69,27 @@ class PoolFindings::Wording {
     return percent < 1 ? "under 1% of the run" : fmt::format("{:.0f}% of the run", percent);
   }
 
-  [[nodiscard]] std::string limit_advice(CoreLimit limit) const {
+  /// What a core limit did, and the key of `limits` that sets it.
+  struct Cap {
+    std::string facts;
+    std::string_view key;
+    double cost_s = 0;
+  };
+
+  [[nodiscard]] Cap describe(CoreLimit limit) const {
     const Workload::CoreLimits& limits = all_.limits_;
-    const auto advice = [&](std::uint64_t cores, std::string_view of, std::string_view key) {
-      return fmt::format("the limit is {} of {}, and each node has {}. Raise '{}' in 'limits'",
-                         counted(cores, "core"), of, readable_count(spec_.cores), key);
+    const auto cap = [&](std::uint64_t cores, std::string_view of, std::string_view key) {
+      return Cap{fmt::format("the limit is {} of {}, and each node has {}", counted(cores, "core"), of,
+                             readable_count(spec_.cores)),
+                 key};
     };
-    if (limit == CoreLimit::spot_cores) return advice(limits.spot_cores, "spot nodes", "spot_cores");
-    if (limit == CoreLimit::cores) return advice(limits.cores, "dedicated nodes", "cores");
-    return advice(family_limit(spec_, limits).value_or(0), "the VM family " + in_quotes(spec_.family),
-                  "families");
+    if (limit == CoreLimit::spot_cores) return cap(limits.spot_cores, "spot nodes", "spot_cores");
+    if (limit == CoreLimit::cores) return cap(limits.cores, "dedicated nodes", "cores");
+    return cap(family_limit(spec_, limits).value_or(0), "the VM family " + in_quotes(spec_.family),
+               "families");
   }
 
-  void add_core_limit(Market market) const {
+  [[nodiscard]] std::optional<Cap> cap_on(Market market) const {
     const auto kind = static_cast<std::size_t>(market);
     std::optional<Trouble> worst;
     double limited_s = 0;
@@ -86,15 +102,26 @@ class PoolFindings::Wording {
       cost_s += seconds * missing / (trouble.held + missing);
       if (!worst || missing > worst->wanted.at(kind) - worst->obtained.at(kind)) worst = trouble;
     });
-    if (!worst) return;
-    out_.push_back(
-        {"core_limit",
-         fmt::format("Pool {} wanted {} and obtained {}{}: {}, which stands for your account's quota.", name_,
-                     counted(worst->wanted.at(kind), market == Market::spot ? "spot node" : "node"),
-                     readable_count(worst->obtained.at(kind)),
-                     limited_s > 0 ? ", and was short of nodes for " + share_of_run(limited_s) : "",
-                     limit_advice(worst->limit.at(kind))),
-         cost_s});
+    if (!worst) return std::nullopt;
+    // Where not even one task would fit, the built-in scaler asks only for the nodes of one.
+    const bool wanted_more = has_built_in_scaler(spec_) && worst->obtained.at(kind) == 0;
+    Cap cap = describe(worst->limit.at(kind));
+    cap.facts = fmt::format("{} wanted {}{} and obtained {}{}: {}", name_, wanted_more ? "at least " : "",
+                            counted(worst->wanted.at(kind), market == Market::spot ? "spot node" : "node"),
+                            readable_count(worst->obtained.at(kind)),
+                            limited_s > 0 ? ", and was short of nodes for " + share_of_run(limited_s) : "",
+                            cap.facts);
+    cap.cost_s = cost_s;
+    return cap;
+  }
+
+  void add_core_limit(Market market) const {
+    const std::optional<Cap> cap = cap_on(market);
+    if (!cap) return;
+    out_.push_back({"core_limit",
+                    fmt::format("Pool {}. Raise '{}' in 'limits', which stands for your account's quota.",
+                                cap->facts, cap->key),
+                    cap->cost_s});
   }
 
   /// The time in which tasks waited while some nodes were not there.
@@ -118,10 +145,10 @@ class PoolFindings::Wording {
   void add_boot_bound() const {
     const auto [waited_s, cost_s, most] = absence_of(&Trouble::booting);
     if (cost_s <= least_share_lost_to_booting * makespan_s_) return;
-    const std::string_view remedy = has_built_in_scaler(spec_)
-                                        ? "keep nodes ready with autoscale's 'min' or 'idle'"
-                                    : has_formula(spec_) ? "have the formula keep some nodes ready"
-                                                         : "use nodes that are quicker to get";
+    std::string remedy = "use nodes that are quicker to get";
+    if (has_formula(spec_)) remedy = "have the formula keep some nodes ready";
+    if (has_built_in_scaler(spec_))
+      remedy = fmt::format("keep nodes ready with autoscale's 'min'{}", pool_.regrew ? " or 'idle'" : "");
     out_.push_back(
         {"boot_bound",
          fmt::format("For {} ({}), tasks waited while up to {} of pool {} had yet to join. {}{}.",
@@ -133,16 +160,39 @@ class PoolFindings::Wording {
          cost_s});
   }
 
+  [[nodiscard]] std::string preemption_advice() const {
+    if (pool_.lost_spot_nodes) return "Use more dedicated nodes, or";
+    if (has_formula(spec_)) return "Have the formula add $PreemptedNodeCount to its target, or use";
+    if (!has_built_in_scaler(spec_)) return "Raise 'nodes', or use";
+    if (pool_.peak_nodes < spec_.autoscale->max) return "Use";
+    return fmt::format("Raise autoscale's 'max' ({}), or use", readable_count(spec_.autoscale->max));
+  }
+
   void add_preempted_nodes() const {
     const Absence away = absence_of(&Trouble::preempted);
     if (away.cost_s <= least_share_lost_to_preemption * makespan_s_) return;
     out_.push_back(
         {"preempted_nodes",
-         fmt::format("For {} ({}), tasks waited while up to {} of pool {} had been preempted. Use more "
-                     "dedicated nodes, or a second pool that can take the tasks.",
+         fmt::format("For {} ({}), tasks waited while up to {} of pool {} had been preempted. {} a second "
+                     "pool that can take the tasks.",
                      share_of_run(away.waited_s), readable_seconds(away.waited_s), counted(away.most, "node"),
-                     name_),
+                     name_, preemption_advice()),
          away.cost_s});
+  }
+
+  [[nodiscard]] std::vector<Metric> sampled_metrics() const {
+    const Formula formula(spec_.autoscale->formula);
+    return {formula.metrics().begin(), formula.metrics().end()};
+  }
+
+  [[nodiscard]] std::string lag_advice(double waited_s) const {
+    const bool began_blind = pool_.first_target < pool_.peak_nodes && 2 * pool_.early_backlog_s >= waited_s &&
+                             !sampled_metrics().empty();
+    if (!began_blind) return "Have the formula ask for nodes sooner";
+    return fmt::format(
+        "Its first evaluation has no samples yet, and asked for {}. Have it ask for more then, as in "
+        "'$PendingTasks.Count() == 0 ? {} : ...'",
+        counted(pool_.first_target, "node"), pool_.peak_nodes);
   }
 
   void add_formula_bound() const {
@@ -160,10 +210,9 @@ class PoolFindings::Wording {
         {"formula_bound",
          fmt::format(
              "For {} ({}), tasks waited for slots while the formula of pool {} kept it at {:.0f} of its "
-             "peak of {} on average. Have the formula ask for nodes sooner, shorten its 'interval' ({}), "
-             "or start with more 'nodes'.",
+             "peak of {} on average. {}, or shorten its 'interval' ({}).",
              share_of_run(waited_s), readable_seconds(waited_s), name_, node_s / waited_s,
-             counted(pool_.peak_nodes, "node"),
+             counted(pool_.peak_nodes, "node"), lag_advice(waited_s),
              readable_seconds(to_seconds(evaluation_interval(*spec_.autoscale)))),
          cost_s});
   }
@@ -223,14 +272,24 @@ class PoolFindings::Wording {
 
   void add_tasks_evicted() const {
     if (pool_.evicted == 0) return;
+    const bool sees_running_tasks = std::ranges::any_of(sampled_metrics(), [](Metric metric) {
+      return metric == Metric::pending_tasks || metric == Metric::running_tasks;
+    });
+    const double slots = static_cast<double>(pool_.peak_nodes) * spec_.slots_per_node();
+    const std::string waste =
+        pool_.evicted_slot_s == 0
+            ? ""
+            : fmt::format(", which wasted {} and {:.2f} slot-hours",
+                          counted(pool_.evicted_attempts, "attempt"), pool_.evicted_slot_s / 3600);
     out_.push_back(
         {"tasks_evicted",
          fmt::format(
-             "The formula of pool {} removed {} with tasks running, the first at {}, and those tasks {}. "
-             "Set $NodeDeallocationOption = taskcompletion, and size by $PendingTasks, which counts "
-             "running tasks too.",
+             "The formula of pool {} removed {} with tasks running, the first at {}, and those tasks {}{}. "
+             "Set $NodeDeallocationOption = taskcompletion{}.",
              name_, counted(pool_.evicted, "node"), readable_instant(pool_.first_evicted),
-             pool_.evicted_by == Deallocation::terminate ? "were cancelled" : "had to start again")});
+             pool_.evicted_by == Deallocation::terminate ? "were cancelled" : "had to start again", waste,
+             sees_running_tasks ? "" : ", and size by $PendingTasks, which counts running tasks too"),
+         std::min(pool_.evicted_slot_s / slots, makespan_s_)});
   }
 
   void add_cpu_bound() const {
@@ -242,14 +301,15 @@ class PoolFindings::Wording {
         {"cpu_bound",
          fmt::format(
              "Tasks in pool {} took {:.1f} times as long as they would with all the CPU they want: a node "
-             "has {} on {}{}. More slots won't help. Lower 'slots', or use more nodes or 'cores'; if the "
-             "tasks mostly wait, say so with 'cpu'.{}",
+             "has {} on {}{}. More slots won't help. {} 'slots', or use more nodes or 'cores'; if the "
+             "tasks mostly wait, say so with 'cpu'.",
              name_, 1 / std::max(1 - share, 1e-9), counted(spec_.slots_per_node(), "slot"),
              counted(spec_.cores, "core"),
              cpu.most_cores_wanted > 0
                  ? fmt::format(", and its tasks wanted up to {:.4g}", cpu.most_cores_wanted)
                  : "",
-             could_spread ? " While other nodes are idle, 'fill: spread' puts their cores to use." : ""),
+             could_spread ? "If other nodes are idle, set 'fill: spread' to use their cores. Otherwise lower"
+                          : "Lower"),
          share * makespan_s_});
   }
 
@@ -284,6 +344,9 @@ void PoolFindings::pool_changed(PoolId pool, const Census& census, Instant now) 
 
   Pool& watched = pools_[static_cast<std::size_t>(pool)];
   watched.count_backlog(now);
+  watched.regrew = watched.regrew || (watched.has_shrunk && trouble.booting != 0);
+  watched.has_shrunk = watched.has_shrunk || census.held() < watched.census.held();
+  watched.lost_spot_nodes = watched.lost_spot_nodes || census.spot.preempted != 0;
   watched.census = census;
   watched.peak_nodes = std::max(watched.peak_nodes, census.held());
   std::vector<Spell>& spells = watched.spells;
@@ -293,7 +356,9 @@ void PoolFindings::pool_changed(PoolId pool, const Census& census, Instant now) 
 
 void PoolFindings::Pool::count_backlog(Instant now) {
   const Instant from = std::exchange(backlog_counted_until, now);
-  if (has_backlog && !errors.last_failed && now > from) backlog_s[census.held()] += to_seconds(now - from);
+  if (!has_backlog || errors.last_failed || now <= from) return;
+  backlog_s[census.held()] += to_seconds(now - from);
+  if (errors.evaluations == 1) early_backlog_s += to_seconds(now - from);
 }
 
 void PoolFindings::backlog_changed(PoolId pool, bool tasks_lack_nodes, Instant now) {
@@ -312,7 +377,10 @@ void PoolFindings::formula_evaluated(PoolId pool, const FormulaDecision& decisio
   const auto index = static_cast<std::size_t>(pool);
   pools_[index].count_backlog(now);
   FormulaErrors& errors = pools_[index].errors;
-  if (errors.evaluations != 0) {
+  if (errors.evaluations == 0) {
+    pools_[index].first_target =
+        std::uint64_t{decision.target_dedicated_nodes} + decision.target_low_priority_nodes;
+  } else {
     // The sizer leaves out evaluations that could only repeat the last.
     const std::int64_t intervals = (now - errors.last_at) / evaluation_interval(*specs_[index].autoscale);
     const auto left_out = static_cast<std::uint64_t>(std::max<std::int64_t>(intervals - 1, 0));
@@ -348,6 +416,14 @@ void PoolFindings::nodes_evicted(PoolId pool, std::uint32_t nodes, Deallocation 
   watched.last_evicted = now;
 }
 
+bool PoolFindings::claim_lost_work(PoolId pool, std::uint64_t attempts, double slot_s, Instant now) {
+  Pool& watched = pools_[static_cast<std::size_t>(pool)];
+  if (watched.evicted == 0 || watched.last_evicted != now) return false;
+  watched.evicted_attempts += attempts;
+  watched.evicted_slot_s += slot_s;
+  return true;
+}
+
 void PoolFindings::set_cpu_shortage(PoolId pool, const CpuShortage& shortage) {
   pools_[static_cast<std::size_t>(pool)].cpu = shortage;
 }
@@ -357,6 +433,19 @@ std::vector<Finding> PoolFindings::list(double makespan_s, bool stuck) const {
   for (std::size_t pool = 0; pool < pools_.size(); ++pool)
     Wording(*this, pool, makespan_s, stuck, findings).add_all();
   return findings;
+}
+
+void PoolFindings::demote_harmless_limits(Summary& summary) const {
+  const auto has = [&](std::string_view code) {
+    return std::ranges::count(summary.findings, code, &Finding::code) != 0;
+  };
+  // A task that never started is not in the mean.
+  const bool none_waited =
+      summary.mean_wait_s == 0 && summary.tasks.stuck == 0 && summary.tasks.cancelled == 0;
+  if (has("cpu_bound") || !(none_waited || has("too_few_tasks"))) return;
+  std::erase_if(summary.findings, [](const Finding& finding) { return finding.code == "core_limit"; });
+  for (std::size_t pool = 0; pool < pools_.size(); ++pool)
+    Wording(*this, pool, summary.makespan_s, false, summary.findings).note_core_limits(summary.notes);
 }
 
 void PoolFindings::explain_stuck(Summary& summary) const {

@@ -29,6 +29,9 @@ class PoolFindings : public SizerObserver {
                          Instant now) override;
   void backlog_changed(PoolId pool, bool tasks_lack_nodes, Instant now) override;
   void nodes_evicted(PoolId pool, std::uint32_t nodes, Deallocation option, Instant now) override;
+  /// For attempts that were preempted `now`. Returns whether the pool's formula did that, and counts them if
+  /// so.
+  bool claim_lost_work(PoolId pool, std::uint64_t attempts, double slot_s, Instant now);
   /// The totals so far.
   void set_cpu_shortage(PoolId pool, const CpuShortage& shortage);
 
@@ -36,6 +39,8 @@ class PoolFindings : public SizerObserver {
   [[nodiscard]] std::vector<Finding> list(double makespan_s, bool stuck) const;
   /// Adds to the summary's `stuck` finding, if it has one, why no more nodes will come.
   void explain_stuck(Summary& summary) const;
+  /// Turns the summary's `core_limit` findings into notes if more nodes would not have helped.
+  void demote_harmless_limits(Summary& summary) const;
 
  private:
   /// What is amiss with a pool, from one time until that of the next spell.
@@ -71,6 +76,10 @@ class PoolFindings : public SizerObserver {
   struct Pool {
     Census census{};
     std::uint32_t peak_nodes = 0;
+    bool has_shrunk = false;
+    /// Whether tasks then waited for nodes to boot.
+    bool regrew = false;
+    bool lost_spot_nodes = false;
     std::vector<Spell> spells{};
     std::uint64_t broken = 0;
     Instant first_broken{};
@@ -79,9 +88,14 @@ class PoolFindings : public SizerObserver {
     Instant first_evicted{};
     Instant last_evicted{};
     Deallocation evicted_by = Deallocation::requeue;
+    std::uint64_t evicted_attempts = 0;
+    double evicted_slot_s = 0;
     CpuShortage cpu{};
     /// The time in which tasks lacked nodes under a formula that worked, by the nodes that the pool had.
     std::map<std::uint32_t, double> backlog_s{};
+    /// How much of that came before the second evaluation, and the nodes that the first asked for.
+    double early_backlog_s = 0;
+    std::uint64_t first_target = 0;
     bool has_backlog = false;
     Instant backlog_counted_until{};
 

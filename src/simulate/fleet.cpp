@@ -73,6 +73,19 @@ void Fleet::break_node(NodeId node, Instant now) {
   carry_out_orders(now);
 }
 
+void Fleet::note_idle_faults(Summary& summary) const {
+  if (!misses_.empty()) {
+    summary.notes.push_back(fmt::format(
+        "{} struck nothing, the first at {}: a fault strikes only nodes that have joined, and preemption "
+        "spares the dedicated nodes of a pool that has spot nodes",
+        counted(misses_.size(), "node fault"),
+        readable_seconds(to_seconds(misses_.front().time_since_epoch()))));
+  }
+  if (faults_ahead_ != 0)
+    summary.notes.push_back(counted(faults_ahead_, "node fault") +
+                            " struck nothing, since the run had ended");
+}
+
 const std::string& Fleet::name(NodeId node) {
   const auto index = static_cast<std::size_t>(node);
   if (index >= names_.size()) names_.resize(index + 1);
@@ -139,6 +152,7 @@ void Fleet::strike(const Workload::NodeFault& fault, Instant now) {
       exposed.insert(exposed.end(), nodes.rbegin(), nodes.rend());
     }
   }
+  if (exposed.empty()) misses_.push_back(now);
   for (std::uint32_t struck = 0; struck < fault.nodes && !exposed.empty(); ++struck) {
     std::swap(exposed[chance_.below(exposed.size())], exposed.back());
     fail(exposed.back(), fault.kind, now);

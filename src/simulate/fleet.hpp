@@ -26,6 +26,8 @@ class Fleet final : public PoolFindings {
   [[nodiscard]] bool faults_ahead() const { return faults_ahead_ != 0; }
   void apply_changes(Instant now);
   void break_node(NodeId node, Instant now);
+  /// Adds notes on the node faults that struck nothing.
+  void note_idle_faults(Summary& summary) const;
 
   /// Whether any pool has `autoscale`. If none has, the sizer need not hear of attempts.
   [[nodiscard]] bool scales() const { return scales_; }
@@ -73,6 +75,8 @@ class Fleet final : public PoolFindings {
   bool scales_;
   bool needs_update_ = true;
   std::size_t faults_ahead_ = 0;
+  /// When faults found no node to strike.
+  std::vector<Instant> misses_;
   std::vector<std::string> names_;
   Calendar<Change> changes_;
   std::vector<Change> due_;

@@ -98,6 +98,7 @@ class Simulation {
 
   Summary run() {
     fleet_.announce_nodes();
+    if (unfinished_jobs_ != 0) fleet_.sizer().evaluate_first({});
     for (Instant next = unfinished_jobs_ == 0 ? Instant::max() : Instant{}; next != Instant::max();) {
       if (next > end_of_virtual_time)
         throw std::overflow_error("the simulation runs for more than 150 years");
@@ -119,6 +120,8 @@ class Simulation {
     summary.findings = fleet_.list(summary.makespan_s, tasks.waiting != 0);
     findings_.add_to(summary);
     fleet_.explain_stuck(summary);
+    fleet_.demote_harmless_limits(summary);
+    fleet_.note_idle_faults(summary);
     return summary;
   }
 
@@ -361,13 +364,15 @@ class Simulation {
       if (fleet_.scales()) tell_sizer(running, counted_as);
       held_slots_ -= std::uint64_t{count} * running.slots;
       tally_.add_attempts(running.ready, running.start, now_, running.slots, count);
+      const bool evicted = counted_as == Outcome::preempted && blame_formula(running, count);
       findings_.attempts_ended({.job = running.job,
                                 .tasks = range,
                                 .attempt = running.attempt,
                                 .slots = running.slots,
                                 .start = running.start,
                                 .end = now_,
-                                .outcome = counted_as});
+                                .outcome = counted_as,
+                                .evicted = evicted});
       if (options_.on_attempt) record(running, range, counted_as);
     }
   }
@@ -381,6 +386,13 @@ class Simulation {
         return scripted->exit_code;
     }
     return likely_exit_code(workload_.jobs[running.job]);
+  }
+
+  /// Returns whether it was a formula that has just stopped these attempts.
+  [[gnu::noinline]] bool blame_formula(const Running& running, unsigned attempts) {
+    return fleet_.scales() &&
+           fleet_.claim_lost_work(scheduler_.status(running.node).pool, attempts,
+                                  to_seconds(now_ - running.start) * running.slots * attempts, now_);
   }
 
   void tell_sizer(const Running& running, Outcome outcome) {

@@ -93,7 +93,8 @@ TEST(Findings, AStragglerIsNamedOnlyIfSlotsWaitForIt) {
 TEST(Findings, ALongTailOfSmallJobsIsNamedUnlessTheLongOnesGoFirst) {
   const std::string jobs = "jobs: [{copies: 160, duration: 1m}, {name: slow, copies: 1, duration: 25m";
   EXPECT_THAT(findings_of(jobs + ", priority: -1}]"),
-              ElementsAre(finding("long_tail", "last 56% of the run", "7 of 8 slots", "job 'slow", "25m")));
+              ElementsAre(finding("long_tail", "last 56% of the run", "7 of 8 slots", "job 'slow", "25m",
+                                  "'priority'")));
   EXPECT_THAT(findings_of(jobs + ", priority: 1}]"), IsEmpty());
 }
 
@@ -101,6 +102,27 @@ TEST(Findings, ALastRoundOfOneTaskIsALongTail) {
   EXPECT_THAT(findings_of("jobs: [{tasks: 9, duration: 1h}]"),
               ElementsAre(finding("long_tail", "task 8 of")));
   EXPECT_THAT(findings_of("jobs: [{tasks: 12, duration: 1h}]"), IsEmpty());
+}
+
+TEST(Findings, ATailOfEqualTasksIsToldWhatWouldShortenIt) {
+  const std::string job = "jobs: [{tasks: 41, duration: 1m}]\npools: [{cores: 4, nodes: ";
+  EXPECT_THAT(findings_of(job + "10}]"),
+              ElementsAre(finding("long_tail", "add nodes, since 1 more slot would")));
+  EXPECT_THAT(findings_of(job + "11}]"), IsEmpty());
+  EXPECT_THAT(findings_of("jobs: [{name: a, tasks: 8, duration: 1m}, {duration: 1m, after: a}]"),
+              ElementsAre(finding("long_tail", "Split that job")));
+}
+
+TEST(Findings, AJobThatIsTiedToAFullPoolIsNamedIfItWouldFitElsewhere) {
+  const std::string pools =
+      "pools: [{name: a, nodes: 2, cores: 8, labels: x, resources: {gpu: 8}}, {name: b, nodes: 20, cores: "
+      "4}]\n"
+      "jobs: [{name: j, tasks: 160, duration: 10m, ";
+  EXPECT_THAT(findings_of(pools + "pool: a}]"),
+              ElementsAre(finding("pool_bound", "job 'j'", "job's 'pool' if")));
+  EXPECT_THAT(findings_of(pools + "labels: x}]"), ElementsAre(finding("pool_bound", "job's 'labels' if")));
+  for (const char* keys : {"slots: 1}]", "pool: a, slots: 8}]", "pool: a, resources: {gpu: 1}}]"})
+    EXPECT_THAT(findings_of(pools + keys), IsEmpty()) << keys;
 }
 
 TEST(Findings, WaitingForAFormulaIsNamedUnlessAQuotaHoldsTheTasks) {
@@ -111,7 +133,7 @@ pools: [{cores: 4, autoscale: {formula: '$TargetDedicatedNodes = min(10, $Pendin
               ElementsAre(finding("formula_bound", "94% of the run (15m)", "0 of its peak of 10 nodes",
                                   "'interval' (15m)")));
   EXPECT_THAT(findings_of(pool + "jobs: [{tasks: 40, duration: 5m, submit: 20m}]"),
-              ElementsAre(finding("formula_bound", "(10m)")));
+              ElementsAre(finding("formula_bound", "(10m)", "ask for nodes sooner")));
   EXPECT_THAT(findings_of(pool + "jobs: [{tasks: 400, duration: 1h}]"), IsEmpty());
   EXPECT_THAT(
       findings_of(pool + "quotas: [{name: q, slots: 1}]\njobs: [{tasks: 40, duration: 1h, quota: q}]"),
@@ -124,8 +146,69 @@ pools: [{cores: 4, spot_nodes: 8}]
 jobs: [{tasks: 64, duration: 1h}]
 faults: [{at: 30m, nodes: 8, kind: preempted, for: )";
   EXPECT_THAT(findings_of(text + "5h}]"),
-              ElementsAre(finding("preempted_nodes", "67% of the run (5h)", "8 nodes"), finding("retries")));
+              ElementsAre(finding("preempted_nodes", "67% of the run (5h)", "8 nodes", "dedicated"),
+                          finding("retries")));
   EXPECT_THAT(findings_of(text + "1m}]"), ElementsAre(finding("retries")));
+}
+
+TEST(Findings, PreemptedDedicatedNodesAreNotToldToBeDedicated) {
+  const std::string text = R"(
+jobs: [{tasks: 200, duration: 5m}]
+faults: [{at: 7m, nodes: 20, kind: preempted, for: 30m}]
+pools: [{cores: 4, boot: 5m, autoscale: {max: )";
+  EXPECT_THAT(findings_of(text + "25}}]"),
+              testing::Contains(finding("preempted_nodes", "preempted. Raise autoscale's 'max' (25)")));
+  EXPECT_LT(simulate(workload_of(text + "50}}]")).makespan_s,
+            simulate(workload_of(text + "25}}]")).makespan_s / 2);
+}
+
+TEST(Findings, IdleIsSuggestedOnlyForNodesThatWereGivenBack) {
+  const std::string text = "pools: [{boot: 1h, autoscale: {max: 1}}]\njobs: [{duration: 1m}";
+  EXPECT_THAT(findings_of(text + "]"), ElementsAre(finding("boot_bound", "'min'.")));
+  EXPECT_THAT(findings_of(text + ", {duration: 1m, submit: 2h}]"),
+              ElementsAre(finding("boot_bound", "'idle'")));
+}
+
+TEST(Findings, TasksThatLackCoresAreNotToldToUseFewerNodes) {
+  const std::string text = "jobs: [{tasks: 10, duration: 1m}]\npools: [{nodes: 10, cores: 1, slots: 4";
+  EXPECT_THAT(findings_of(text + "}]"), ElementsAre(finding("cpu_bound", "set 'fill: spread'")));
+  EXPECT_EQ(simulate(workload_of(text + ", fill: spread}]")).makespan_s, 60);
+}
+
+TEST(Findings, ACoreLimitThatKeptNoTaskWaitingIsANote) {
+  const std::string text =
+      "pools: [{nodes: 10, cores: 4}]\nlimits: {cores: 20}\njobs: [{duration: 1m, tasks: ";
+  const Summary few = simulate(workload_of(text + "4}]"));
+  EXPECT_THAT(few.findings, ElementsAre(finding("too_few_tasks")));
+  EXPECT_THAT(few.notes, ElementsAre(testing::HasSubstr("wanted 10 nodes and obtained 5")));
+  EXPECT_THAT(findings_of(text + "20}]"), IsEmpty());
+  EXPECT_THAT(findings_of(text + "40}]"), ElementsAre(finding("core_limit")));
+}
+
+TEST(Findings, WorkThatAFormulaWastesIsPutDownToItAndNotToRetries) {
+  const std::string text = R"(
+pools: [{nodes: 2, autoscale: {interval: 5m, formula: '$TargetDedicatedNodes = $PendingTasks.Count() > 0 ? 1 : 2'}}]
+jobs: [{tasks: 2, duration: 6m}]
+)";
+  const auto evicted = finding("tasks_evicted", "1 attempt and 0.08 slot-hours", "taskcompletion.");
+  const std::vector<Finding> findings = findings_of(text);
+  EXPECT_THAT(findings, ElementsAre(testing::AllOf(evicted, testing::Field(&Finding::cost_s, 150))));
+  EXPECT_THAT(findings_of(text + "faults: [{at: 4m, nodes: 2, kind: preempted}]"),
+              testing::IsSupersetOf(std::vector<testing::Matcher<Finding>>{finding("retries", "2 attempts"),
+                                                                           finding("tasks_evicted")}));
+}
+
+TEST(Findings, ANodeFaultThatStrikesNothingIsNoted) {
+  const auto notes_with = [](const std::string& at) {
+    return simulate(workload_of("pools: [{boot: 5m, autoscale: {max: 1}}]\njobs: [{duration: 5m}]\n"
+                                "faults: [{nodes: 1, kind: lost, at: " +
+                                at + "}]"))
+        .notes;
+  };
+  EXPECT_THAT(notes_with("1m"),
+              ElementsAre(testing::HasSubstr("1 node fault struck nothing, the first at 1m")));
+  EXPECT_THAT(notes_with("6m"), IsEmpty());
+  EXPECT_THAT(notes_with("1h"), ElementsAre(testing::HasSubstr("the run had ended")));
 }
 
 TEST(Findings, TasksPackedOnFewCoresAreToldToSpread) {

@@ -169,6 +169,7 @@ TEST(CoreLimits, ThatAllowNoNodeEndTheRunStuck) {
   const SimulatedRun run =
       checked("{pools: [{cores: 8, autoscale: {max: 3}}], limits: {cores: 4}, jobs: [{duration: 1}]}");
   EXPECT_THAT(run.finding_codes(), ElementsAre("core_limit", "stuck"));
+  EXPECT_THAT(run.message_of("core_limit"), HasSubstr("wanted at least 1 node and obtained 0"));
   EXPECT_THAT(run.message_of("stuck"), HasSubstr("A core limit keeps"));
 }
 
@@ -179,6 +180,23 @@ TEST(PoolUnderFormula, IsEvaluatedAtOnceAndThenEveryIntervalAndItsNodesBoot) {
   EXPECT_EQ(run.start_of("j"), 5min + 90s);
   EXPECT_EQ(run.summary.peak_nodes, 4U);
   EXPECT_THAT(run.finding_codes(), IsEmpty());
+}
+
+TEST(PoolUnderFormula, LosesItsFirstNodesBeforeTasksStartUnlessItAllowsForHavingNoSamples) {
+  const auto run_with = [](const std::string& guard) {
+    return under_formula("$TargetDedicatedNodes = " + guard + "min(25, $PendingTasks.GetSample(1))",
+                         "nodes: 25, cores: 4", "jobs: [{tasks: 100, duration: 2m}]");
+  };
+  const SimulatedRun blind = run_with("");
+  EXPECT_THAT(blind.outcomes(), Each("succeeded"));
+  EXPECT_EQ(blind.summary.mean_wait_s, 300);
+  EXPECT_THAT(blind.finding_codes(), ElementsAre("formula_bound"));
+  const std::string guard = "$PendingTasks.Count() == 0 ? 25 : ";
+  EXPECT_THAT(blind.message_of("formula_bound"), AllOf(HasSubstr("no samples yet"), HasSubstr(guard)));
+
+  const SimulatedRun guarded = run_with(guard);
+  EXPECT_EQ(guarded.summary.makespan_s, 120);
+  EXPECT_THAT(guarded.finding_codes(), IsEmpty());
 }
 
 TEST(PoolUnderFormula, SeesASampleForEveryThirtySecondsThoughNothingHappens) {
@@ -376,7 +394,11 @@ TEST(Script, ReplacesDurationsAndOutcomesAndObeysRetryOn) {
 TEST(Sizing, ThatMakesNoSenseIsRefusedWithPlaceAndCause) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"pools: [{autoscale: {min: 3, max: 2}}]", "min is above its max"},
-      {"pools: [{autoscale: {min: 3}}]", "give {min: 0, max: N}"},
+      {"pools: [{autoscale: {min: 3}}]",
+       "'max' is required unless there is a formula; give {min: 0, max: N}"},
+      {"pools: [{spot: true}]", "give 'spot_nodes: N', or 'autoscale: {max: N, spot: true}'"},
+      {"pools: [{autoscale: {formula: x.txt}}]", "use 'formula_file'"},
+      {"faults: [{rate: 0.1, kind: preempted}]", "needs 'at'"},
       {"pools: [{autoscale: true}]", "give {min: 0, max: N}"},
       {"pools: [{autoscale: {max: 0}}]", "job 'j'"},
       {"pools: [{autoscale: {max: 1000000}}]", "at most 100,000 nodes"},
