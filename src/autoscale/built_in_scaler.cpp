@@ -5,6 +5,12 @@
 #include "workload/pool_rules.hpp"
 
 namespace drover::detail {
+namespace {
+
+// A start task that fails everywhere must not take a pool to its `max`.
+constexpr std::uint32_t most_stand_ins = 4;
+
+}  // namespace
 
 BuiltInScaler::BuiltInScaler(std::span<const Workload::Pool> pools, const Workload::CoreLimits& limits,
                              Roster& roster)
@@ -97,8 +103,12 @@ std::uint32_t BuiltInScaler::need_of(PoolId id, const RunningTasks& running) con
     const std::uint32_t if_packed = at_most(busy + draining, (running.slots + usable - 1) / usable);
     for_running = pool.tasks_wait ? std::max(busy, if_packed) : if_packed;
   }
-  return std::clamp(std::max(for_running + for_waiting, pool.widest), spec.autoscale->min,
-                    spec.autoscale->max);
+  const std::uint32_t for_tasks = std::max(for_running + for_waiting, pool.widest);
+  // A node that sits out is kept beside its stand-in, or the same machine might be given again.
+  std::size_t sitting_out = 0;
+  for (const Market market : markets) sitting_out += roster_.sitting_out(id, market).size();
+  const std::uint32_t stand_ins = for_tasks == 0 ? 0 : at_most(most_stand_ins, sitting_out);
+  return std::clamp(for_tasks + stand_ins, spec.autoscale->min, spec.autoscale->max);
 }
 
 BuiltInScaler::Decision BuiltInScaler::decide(PoolId id, const Demand& demand, Instant now) {

@@ -72,7 +72,11 @@ void Roster::retire(NodeId id) {
 }
 
 void Roster::set_aside(NodeId id, bool aside) {
-  node_of(id).aside = aside;
+  if (std::set<NodeId>& listed = group_of(node_of(id)).aside; aside) {
+    listed.insert(id);
+  } else {
+    listed.erase(id);
+  }
   if (node_of(id).state != State::working) return;
   if (aside) return scheduler_.drain_node(id);
   scheduler_.restore_node(id);
@@ -83,7 +87,7 @@ void Roster::grow(PoolId pool, Market market, std::uint32_t target, std::uint64_
       groups_[group_index(pool, market)].newest[static_cast<std::size_t>(State::draining)];
   for (std::uint32_t nodes = staying(pool, market); nodes < target; ++nodes) {
     if (draining != none) {
-      if (!node_of(draining).aside) scheduler_.restore_node(draining);
+      if (!group_of(node_of(draining)).aside.contains(draining)) scheduler_.restore_node(draining);
       move(draining, State::working);
     } else if (room != 0) {
       --room;
@@ -98,6 +102,13 @@ std::uint32_t Roster::shrink(PoolId pool, Market market, std::uint32_t target, D
                              Instant now) {
   Group& group = groups_[group_index(pool, market)];
   std::uint32_t excess = less(staying(pool, market), target);
+  const auto give_up_idle = [&](NodeId id) {
+    --excess;
+    option == Deallocation::retained_data ? drain(id, option, now) : release(id, Outcome::preempted);
+  };
+  for (const NodeId id : sitting_out(pool, market)) {
+    if (excess != 0) give_up_idle(id);
+  }
   for (; excess != 0 && !group.requests.empty(); --excess) {
     orders_.push_back(
         {.kind = NodeOrder::Kind::drop, .ticket = {group.requests.back().serial, pool, market}});
@@ -107,13 +118,7 @@ std::uint32_t Roster::shrink(PoolId pool, Market market, std::uint32_t target, D
     const NodeId id = group.may_be_idle.back();
     group.may_be_idle.pop_back();
     node_of(id).may_be_idle = false;
-    if (node_of(id).state != State::working || !is_empty(id)) continue;
-    --excess;
-    if (option == Deallocation::retained_data) {
-      drain(id, option, now);
-    } else {
-      release(id, Outcome::preempted);
-    }
+    if (node_of(id).state == State::working && is_empty(id)) give_up_idle(id);
   }
 
   // The oldest goes last, so a pool that never empties always lets some task end.
@@ -159,6 +164,14 @@ std::uint32_t Roster::count_idle(PoolId pool, Market market) {
   return static_cast<std::uint32_t>(listed.size());
 }
 
+std::vector<NodeId> Roster::sitting_out(PoolId pool, Market market) const {
+  std::vector<NodeId> ids;
+  for (const NodeId id : groups_[group_index(pool, market)].aside) {
+    if (nodes_[static_cast<std::size_t>(id)].state == State::working && is_empty(id)) ids.push_back(id);
+  }
+  return ids;
+}
+
 std::vector<NodeId> Roster::usable_nodes(PoolId pool, Market market) const {
   std::vector<NodeId> ids;
   for (const State state : {State::working, State::draining, State::retiring}) {
@@ -185,9 +198,9 @@ void Roster::enlist(NodeId id, Ticket ticket) {
   Node& node = node_of(id);
   node.serial = ticket.serial;
   node.last_end = Instant::min();
-  node.aside = false;
   node.pool = static_cast<std::uint8_t>(ticket.pool);
   node.market = ticket.market;
+  group_of(node).aside.erase(id);
   move(id, State::working);
 }
 

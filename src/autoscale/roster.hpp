@@ -5,6 +5,7 @@
 
 #include <deque>
 #include <queue>
+#include <set>
 #include <utility>
 
 #include "autoscale/sizer.hpp"
@@ -37,8 +38,8 @@ class Roster {
 
   /// Puts draining nodes back to work, and then requests at most `room` more, until `target` are to stay.
   void grow(PoolId pool, Market market, std::uint32_t target, std::uint64_t room);
-  /// Until no more than `target` are to stay it gives up requests, idle nodes, busy nodes from the newest
-  /// on, and last the unusable ones. Returns on how many it stopped tasks.
+  /// Until no more than `target` are to stay it gives up nodes that sit out, requests, idle nodes, busy
+  /// nodes from the newest on, and last the unusable ones. Returns on how many it stopped tasks.
   std::uint32_t shrink(PoolId pool, Market market, std::uint32_t target, Deallocation option, Instant now);
   /// Releases the nodes whose retention is over.
   void expire(Instant now);
@@ -49,6 +50,8 @@ class Roster {
   [[nodiscard]] std::uint32_t staying(PoolId pool, Market market) const;
   /// Working nodes that run nothing.
   [[nodiscard]] std::uint32_t count_idle(PoolId pool, Market market);
+  /// Those of them that are set aside.
+  [[nodiscard]] std::vector<NodeId> sitting_out(PoolId pool, Market market) const;
   /// Those that work or drain.
   [[nodiscard]] std::vector<NodeId> usable_nodes(PoolId pool, Market market) const;
   [[nodiscard]] Instant next_expiry() const {
@@ -79,7 +82,6 @@ class Roster {
     bool may_be_idle = false;
     /// Whether it drains under `retaineddata`.
     bool retains = false;
-    bool aside = false;
   };
   struct Request {
     std::uint64_t serial;
@@ -94,6 +96,7 @@ class Roster {
     std::deque<Request> requests;
     /// Every idle node is among these. Nobody says when a task starts, so others may be too.
     std::vector<NodeId> may_be_idle;
+    std::set<NodeId> aside;
     /// Nodes that were released whole, oldest first. Those that join take their ids.
     std::deque<NodeId> released;
   };

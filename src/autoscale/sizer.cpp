@@ -6,15 +6,12 @@
 #include "workload/pool_rules.hpp"
 
 namespace drover::detail {
-namespace {
 
 bool has_runnable_tasks_for(PoolId pool, const Demand& demand) {
   return std::ranges::any_of(demand.waiting, [pool](const WaitingTasks& waiting) {
     return waiting.runnable != 0 && std::ranges::count(waiting.footprints, pool, &Footprint::pool) != 0;
   });
 }
-
-}  // namespace
 
 class Sizer::Core {
  public:

@@ -71,6 +71,9 @@ struct SizerOptions {
   std::function<std::optional<double>(PoolId)> busy_cores{};
 };
 
+/// Whether tasks wait that the pool could hold, and that lack only a node.
+[[nodiscard]] bool has_runnable_tasks_for(PoolId pool, const Demand& demand);
+
 /// A driver's loop: tell the sizer what has happened to attempts and machines; place tasks until none fits;
 /// `update`; carry out each `next_order`, and the Scheduler's events; place again if nodes changed; and
 /// sleep no longer than until `next_deadline`.
@@ -98,7 +101,8 @@ class Sizer {
   void node_failed(NodeId node, Workload::NodeFault::Kind kind, Instant now);
   /// The node takes no more tasks, and is released and replaced once it has none. That is no fault.
   void retire(NodeId node);
-  /// The node takes no tasks while it is set aside, but counts as working, and so is not replaced.
+  /// The node takes no tasks while it is set aside, but counts as working, and so is not replaced. It is the
+  /// first to go when its pool shrinks, and the built-in scaler adds nodes for up to four such.
   void set_aside(NodeId node, bool aside);
   /// For each node of an attempt, after `Scheduler::report`, with the outcome that counted.
   void attempt_ended(NodeId node, Outcome outcome, Instant now);

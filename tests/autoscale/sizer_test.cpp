@@ -131,5 +131,21 @@ TEST(Sizer, NeitherUsesNorReplacesANodeThatIsSetAside) {
   EXPECT_EQ(run.running.size(), 1U);
 }
 
+TEST(Sizer, GivesUpANodeThatIsSetAsideBeforeOneThatTakesTasks) {
+  for (const std::size_t barred : {0U, 1U}) {
+    SizedRun run("{pools: [{autoscale: {min: 1, max: 2}}], jobs: [{tasks: 2}]}");
+    run.turn(0s);
+    std::vector<NodeId> nodes;
+    for (const Ticket& ticket : run.requested) nodes.push_back(run.sizer.joined(ticket).value_or(NodeId{}));
+    run.turn(1s);
+    run.finish(0);
+    run.finish(1);
+    run.sizer.set_aside(nodes.at(barred), true);
+    run.turn(1h);
+    run.turn(2h);
+    EXPECT_EQ(run.released, std::vector{run.requested.at(barred)});
+  }
+}
+
 }  // namespace
 }  // namespace drover::detail
