@@ -81,7 +81,8 @@ class RunDriver final : AgentListener {
                  {.channel_of = [this](NodeId node) { return agents_.channel(fleet_->site(node).agent); },
                   .host_of = [this](NodeId node) { return fleet_->site(node).host; },
                   .notify = [this](const std::string& text) { console_.notify(text); },
-                  .set_aside = [this](NodeId node, bool aside) { fleet_->set_aside(node, aside); }},
+                  .set_aside = [this](NodeId node, bool aside) { set_aside(node, aside); },
+                  .pending_nodes = [this](PoolId pool) { return fleet_->pending_nodes(pool); }},
                  output_),
         fleet_(make_fleet(session, {plan_, agents_, staging_.node_tasks(), record_, watch_, console_,
                                     options_.agent, now_})),
@@ -164,15 +165,27 @@ class RunDriver final : AgentListener {
       again = !work_is_over() && fleet_->resize(now_);
       nodes_changed_ = nodes_changed_ || again;
       again = staging_.review() || again;
+      again = again || (is_at_a_standstill() && staging_.node_tasks().recall_last_node());
     }
     leases_.follow_events();
     if (staging_.barriers().any() && !plan_.scheduler().next_deadline() && fleet_->exhausted())
       staging_.barriers().break_if_deadlocked(leases_.size());
-    if (!leases_.empty() || !plan_.scheduler().stuck() || !fleet_->exhausted()) return;
+    if (!is_at_a_standstill()) return;
     const std::string failure = fleet_->launch_failure();
     if (!failure.empty() && !plan_.scheduler().demand().waiting.empty()) return abort(failure);
     is_stuck_ = !is_streaming() && !jobs_.next_arrival();
-    if (is_stuck_) jobs_.record_wait_reasons(now_);
+    if (!is_stuck_) return;
+    jobs_.record_wait_reasons(now_);
+    if (error_.empty()) error_ = staging_.node_tasks().start_failure();
+  }
+
+  [[nodiscard]] bool is_at_a_standstill() const {
+    return leases_.empty() && plan_.scheduler().stuck() && fleet_->exhausted();
+  }
+
+  void set_aside(NodeId node, bool aside) {
+    // Winding down lifts every bar, and the last record of why tasks wait would then say that there is room.
+    if (!is_stuck_) fleet_->set_aside(node, aside);
   }
 
   void launch_agents() {

@@ -45,7 +45,7 @@ bool RunFleet::carry_out_or_put_off(const NodeOrder& order, Instant now) {
 
 void RunFleet::record_pending(Instant now) {
   for (std::uint32_t pool = 0; pool < pools_.size(); ++pool) {
-    const std::uint32_t pending = sizer_.census(PoolId{pool}).sum(&NodeCounts::pending);
+    const std::uint32_t pending = pending_nodes(PoolId{pool});
     if (std::exchange(pending_[pool], pending) == pending) continue;
     context_.record.write_node_event(
         {.at = now, .kind = NodeEvent::Kind::pending, .pool = pools_[pool].name, .pending = pending});

@@ -72,6 +72,10 @@ class RunFleet {
                                      protocol::Start& start) const;
   void attempt_ended(std::span<const NodeId> nodes, Outcome outcome, Duration took, Instant now);
   void set_aside(NodeId node, bool aside) { sizer_.set_aside(node, aside); }
+  /// Those that are asked for, and have not joined.
+  [[nodiscard]] std::uint32_t pending_nodes(PoolId pool) const {
+    return sizer_.census(pool).sum(&NodeCounts::pending);
+  }
 
  protected:
   explicit RunFleet(FleetContext context);

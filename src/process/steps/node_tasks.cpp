@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "autoscale/sizer.hpp"
 #include "text/wording.hpp"
 
 namespace drover::detail {
@@ -24,6 +25,11 @@ bool is_own_failure(const StepVerdict& verdict) {
 /// Tasks that wait for it go back to the Scheduler, and are not blamed.
 StepVerdict go_elsewhere(std::string note) {
   return {.outcome = Outcome::preempted, .exited = false, .note = std::move(note)};
+}
+
+/// Tasks that wait for it fail, and another attempt would fare no better.
+StepVerdict fail_for_good(std::string note) {
+  return {.outcome = Outcome::failed, .exited = false, .note = std::move(note), .may_retry = false};
 }
 
 }  // namespace
@@ -111,8 +117,10 @@ void NodeTasks::welcome(NodeId node) {
 void NodeTasks::agent_lost(const std::function<bool(NodeId)>& was_served) {
   for (const NodeId node : std::vector(nodes_.begin(), nodes_.end())) {
     if (!was_served(node)) continue;
+    const bool is_leaving = leavers_.contains(node);
     node_left(node);
     node_joined(node);
+    if (is_leaving) see_off(node);
   }
 }
 
@@ -126,8 +134,8 @@ void NodeTasks::node_left(NodeId node) {
   if (bars_.erase(node) != 0) host_.set_aside(node, false);
 }
 
-void NodeTasks::bar(NodeId node, Setting& setting) {
-  setting.bars = true;
+void NodeTasks::bar(NodeId node, Setting& setting, std::string failure) {
+  setting.bar = std::move(failure);
   if (++bars_[node] == 1) host_.set_aside(node, true);
 }
 
@@ -147,7 +155,7 @@ std::vector<std::string> NodeTasks::start(NodeId node) {
       if (is_own_failure(verdict)) {
         verdict = go_elsewhere(account_of("the start task", facts(node).name, verdict));
         host_.notify(verdict.note + (setting.gate.empty() ? "" : ", so that node takes no tasks"));
-        if (!setting.gate.empty()) bar(node, setting);
+        if (!setting.gate.empty()) bar(node, setting, verdict.note);
       }
       if (!setting.gate.empty()) post_file(setting.gate, encode_verdict(verdict));
       if (verdict.outcome == Outcome::succeeded) setting.gate.clear();
@@ -192,12 +200,45 @@ void NodeTasks::take_failed_preparation(std::size_t group, NodeId node, Setting&
   std::string note = account_of("the preparation task of " + in_quotes(spec.name), status.name, verdict);
   host_.notify(note);
   if (!spec.preparation.value().wait) return;
-  if (scheduler_.status(status.pool).nodes > (status.state == NodeState::up ? 1U : 0U)) {
-    bar(node, setting);
+  const std::uint64_t nodes = scheduler_.status(status.pool).nodes + host_.pending_nodes(status.pool);
+  if (nodes > (status.state == NodeState::up ? 1U : 0U)) {
+    bar(node, setting, note);
     verdict = go_elsewhere(std::move(note));
   } else {
-    verdict = {.outcome = Outcome::failed, .exited = false, .note = std::move(note), .may_retry = false};
+    verdict = fail_for_good(std::move(note));
   }
+}
+
+bool NodeTasks::tasks_lack_nodes(PoolId pool) const {
+  return scheduler_.status(pool).nodes == 0 && has_runnable_tasks_for(pool, scheduler_.demand());
+}
+
+bool NodeTasks::recall_last_node() {
+  const auto found = std::ranges::find_if(bars_, [&](const auto& barred) {
+    const auto started = started_.find(barred.first);
+    return (started == started_.end() || started->second.bar.empty()) &&
+           tasks_lack_nodes(scheduler_.status(barred.first).pool);
+  });
+  if (found == bars_.end()) return false;
+  const NodeId node = found->first;
+  bool any = false;
+  for (const std::size_t group : active_groups_) {
+    const auto entry = groups_[group].nodes.find(node);
+    if (entry == groups_[group].nodes.end() || entry->second.bar.empty()) continue;
+    post_file(entry->second.gate, encode_verdict(fail_for_good(std::exchange(entry->second.bar, ""))));
+    lift_bar(node);
+    any = true;
+  }
+  return any;
+}
+
+std::string NodeTasks::start_failure() const {
+  for (const auto& [node, setting] : started_) {
+    if (setting.bar.empty() || !tasks_lack_nodes(scheduler_.status(node).pool)) continue;
+    return fmt::format("pool {} has no node that takes tasks: {}", in_quotes(facts(node).pool->name),
+                       setting.bar);
+  }
+  return "";
 }
 
 std::string NodeTasks::coordinate(NodeId node, const Placement& placement, Stage stage) {
@@ -228,7 +269,7 @@ void NodeTasks::release(std::size_t group) {
 
 void NodeTasks::release_on(NodeId node, std::size_t group, const Setting& setting) {
   const Workload::Group& spec = workload_.groups[group];
-  if (setting.bars) lift_bar(node);
+  if (!setting.bar.empty()) lift_bar(node);
   // What a finished preparation has left running is there for the release to shut down in order.
   if (!spec.release || errands_.awaits_verdict(setting.errand)) errands_.stop(setting.errand);
   if (!spec.release) return;
@@ -268,13 +309,12 @@ bool NodeTasks::advance() {
     if (is_over) release(group);
     return is_over;
   });
-  std::erase_if(leavers_, [&](NodeId node) {
-    if (scheduler_.load(node) != 0) return false;
+  for (const NodeId node : leavers_) {
+    if (scheduler_.load(node) != 0) continue;
     for (const std::size_t group : active_groups_) {
       if (const auto entry = groups_[group].nodes.extract(node)) release_on(node, group, entry.mapped());
     }
-    return true;
-  });
+  }
   std::erase_if(releases_, [&](const auto& release) {
     const bool is_over = !errands_.awaits_verdict(release.second);
     if (is_over) errands_.stop(release.second);

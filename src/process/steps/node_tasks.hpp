@@ -18,6 +18,8 @@ struct StagingHost {
   std::function<void(const std::string&)> notify;
   /// Keeps tasks off a node, or lets them on again.
   std::function<void(NodeId, bool)> set_aside;
+  /// How many nodes of a pool have yet to join.
+  std::function<std::uint32_t(PoolId)> pending_nodes;
 };
 
 class NodeTasks {
@@ -53,6 +55,12 @@ class NodeTasks {
   /// Releases what ended groups and tasks have held, and sends what is due. Returns whether a node may
   /// take tasks again.
   bool advance();
+  /// For when no other node will come. If tasks wait for a pool whose nodes all sit out, puts one back whose
+  /// preparation failed, as the pool's last. Returns whether it did.
+  bool recall_last_node();
+  /// Names a failed start task in a pool that tasks wait for and that has no node left. Empty if there is
+  /// none.
+  [[nodiscard]] std::string start_failure() const;
   /// Once no task will start or end any more: releases every group, and then ends all that is left running.
   /// Returns whether nothing is left.
   [[nodiscard]] bool wind_down();
@@ -64,8 +72,8 @@ class NodeTasks {
     Errands::Id errand = Errands::Id::none;
     /// Empty if tasks need not wait for it, or no longer.
     std::string gate{};
-    /// Whether it has failed, and keeps tasks off its node.
-    bool bars = false;
+    /// The failure for which it keeps tasks off its node. Empty if it does not.
+    std::string bar{};
   };
   struct GroupState {
     std::vector<JobPosition> unended_jobs{};
@@ -80,7 +88,8 @@ class NodeTasks {
   [[nodiscard]] std::vector<std::string> start(NodeId node);
   void prepare(std::size_t group, NodeId node, Setting& setting);
   void take_failed_preparation(std::size_t group, NodeId node, Setting& setting, StepVerdict& verdict);
-  void bar(NodeId node, Setting& setting);
+  [[nodiscard]] bool tasks_lack_nodes(PoolId pool) const;
+  void bar(NodeId node, Setting& setting, std::string failure);
   void lift_bar(NodeId node);
   [[nodiscard]] bool has_ended(GroupState& group) const;
   void release(std::size_t group);
@@ -102,6 +111,7 @@ class NodeTasks {
   std::set<NodeId> nodes_;
   // Those that have joined, and have had no agent since.
   std::set<NodeId> newcomers_;
+  // Those that are seen off, until they have left.
   std::set<NodeId> leavers_;
   std::map<NodeId, Setting> started_;
   // How many settings bar each node that is set aside.

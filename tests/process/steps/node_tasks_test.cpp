@@ -81,6 +81,59 @@ TEST_F(NodeTasks, WithNoNodeStartedTheRunEndsAndCanBeResumed) {
   EXPECT_TRUE(exists("ran"));
 }
 
+TEST_F(NodeTasks, AScaledPoolTriesAnotherNodeAfterAFailedStartTask) {
+  const Finished result = run(R"(
+pools: [{name: p, start: "test $DROVER_NODE != p-0", autoscale: {min: 0, max: 4, interval: 1s}}]
+jobs: [{command: echo ran}]
+)");
+  EXPECT_EQ(result.status, 0) << result.error;
+  EXPECT_EQ(result.output, "ran\n");
+}
+
+TEST_F(NodeTasks, AScaledPoolGivesUpAfterFiveFailedStartTasksAndTheRunSaysWhy) {
+  const Finished result = run(R"(
+pools: [{name: p, start: "echo $DROVER_NODE >>log; exit 7", autoscale: {min: 0, max: 99, interval: 1s}}]
+jobs: [{command: echo never}]
+)");
+  EXPECT_EQ(result.status, 1);
+  EXPECT_THAT(log("log"), ElementsAre("p-0", "p-1", "p-2", "p-3", "p-4"));
+  EXPECT_THAT(
+      result.error,
+      HasSubstr("pool 'p' has no node that takes tasks: the start task failed on p-0 with exit code 7"));
+  EXPECT_THAT(result.error, Not(HasSubstr("there is room")));
+}
+
+TEST_F(NodeTasks, AFailedPreparationSendsTasksToANodeThatHasYetToJoin) {
+  write("late", R"sh([ $HOST = a ] || until grep -q preparation errors; do sleep 0.01; done; exec "$@")sh");
+  write("w.yaml", R"(
+pools: [{name: p, nodes: 2}]
+groups: [{name: g, preparation: "test $HOST = b"}]
+jobs: [{group: g, tasks: 2, command: echo $HOST}]
+)");
+  const Finished result =
+      sh("timeout 60 drover run --launcher 'env HOST={host} sh late' --hosts a,b w.yaml 2>errors");
+  EXPECT_EQ(result.status, 0) << read("errors");
+  EXPECT_EQ(result.output, "b\nb\n");
+}
+
+TEST_F(NodeTasks, ANodeThatSitsOutComesBackIfItTurnsOutToBeThePoolsLast) {
+  write("w.yaml", R"(
+pools:
+- name: p
+  nodes: 2
+  start: test $DROVER_NODE = p-0 || { until grep -q preparation errors; do sleep 0.01; done; false; }
+groups: [{name: g, preparation: exit 7}]
+jobs:
+- {name: a, group: g, retries: 3, command: echo never}
+- {name: b, tasks: 2, command: echo ran}
+)");
+  const Finished result = sh("timeout 60 drover run --dir run w.yaml 2>errors");
+  EXPECT_EQ(result.output, "ran\nran\n");
+  EXPECT_EQ(record().status().tasks.failed, 1);
+  EXPECT_THAT(read("errors"),
+              HasSubstr("failed: the preparation task of 'g' failed on p-0 with exit code 7"));
+}
+
 TEST_F(NodeTasks, AFailedPreparationSendsTasksElsewhereOrFailsThem) {
   const Finished result = run(R"(
 pools: [{name: p, nodes: 2}]
@@ -165,6 +218,26 @@ jobs:
     EXPECT_THAT(log("log"), ElementsAre("prepare", "prepare", "release", "prepare", "release", "release"))
         << nodes;
   }
+}
+
+TEST_F(NodeTasks, ANodeThatIsScaledAwayIsReleasedAgainIfTheAgentIsLostMeanwhile) {
+  write("w.yaml", R"(
+pools: [{name: p, autoscale: {min: 0, max: 1, idle: 1s, interval: 1s}}, {name: q}]
+groups:
+- name: g
+  release: test -e releasing || { touch releasing; sleep 600; }; echo release >>log
+jobs:
+- {name: one, group: g, pool: p, command: echo one >>log}
+- {name: gap, pool: q, after: [one], command: await releasing}
+- {name: two, group: g, pool: p, after: [gap], command: echo two >>log}
+)");
+  Background running = start("timeout 60 sh -c 'echo $$ >driver; exec drover run --dir run w.yaml'");
+  ASSERT_TRUE(appears("releasing"));
+  ASSERT_EQ(sh("kill -9 $(cat /proc/$(cat driver)/task/*/children)").status, 0);
+  const Finished result = running.wait();
+  EXPECT_EQ(result.status, 0) << result.error;
+  EXPECT_THAT(result.error, HasSubstr("the agent was lost"));
+  EXPECT_THAT(log("log"), ElementsAre("one", "release", "two", "release"));
 }
 
 TEST_F(NodeTasks, ACancelDoesNotWaitForThemToFinish) {
