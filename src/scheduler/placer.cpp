@@ -245,7 +245,7 @@ bool Placer::borrow(JobLane& lane, Instant now) {
 
   reservations_.lend(shape, end);
   if (!quota_lacks_room(lane, now) && plan_task(cluster_, shape, *budget_, plan_)) return true;
-  reservations_.refresh_stale(now);
+  reservations_.end_loan(now);
   lanes_.wake(lane);
   drop_claims(lane);
   lanes_.park(lane, restless_);

@@ -188,6 +188,7 @@ void Reservations::withhold(Claim& claim, Instant now) {
   claim.withheld = room.less(outlook.spare).within(need);
   cluster_.take(claim.node, claim.withheld);
   claim.current = true;
+  if (!claim.free_before_loan.covers(cluster_.node(claim.node).free)) loosened_ |= pool_bit(held.fit->pool);
 }
 
 void Reservations::refresh(HeldRoom& held, Instant now) {
@@ -200,6 +201,7 @@ void Reservations::refresh(HeldRoom& held, Instant now) {
                                                           : forecaster_.in_pool(held.fit->pool, need, now);
     held.start = outlook.start;
     pool.slot_cap = outlook.spare.slots;
+    if (std::exchange(held.slots_left, pool.slot_cap) < pool.slot_cap) loosened_ |= pool_bit(held.fit->pool);
   } else {
     held.ripe = true;
     held.farthest = held.nodes.front();
@@ -220,10 +222,12 @@ void Reservations::note_expected_start(JobLane& lane) const {
   lane.expected_start = oldest == all_.end() ? never : oldest->start;
 }
 
-void Reservations::refresh_stale(Instant now) {
+PoolSet Reservations::refresh_stale(Instant now) {
+  loosened_ = 0;
   for (HeldRoom& held : all_) {
     if (held.stale) refresh(held, now);
   }
+  return loosened_;
 }
 
 void Reservations::drop(const HeldRoom& held) {
@@ -276,7 +280,8 @@ void Reservations::update(PoolSet pools, std::span<const JobLane* const> rivals,
     claim_on(node).current = false;
     gains(*claim_on(node).holder);
   }
-  refresh_stale(now);
+  // The caller knows that these pools have more room.
+  std::ignore = refresh_stale(now);
   for (const std::uint32_t node : gained_nodes_) {
     Node& gained = cluster_.node(node);
     gained.gained = false;
@@ -357,6 +362,7 @@ void Reservations::lend(const Shape& shape, Instant end) {
     }
     for (Claim& claim : held.claims) {
       if (claim.holder->start < end || units_lent(shape, fit, claim) == 0) continue;
+      claim.free_before_loan = cluster_.node(claim.node).free;
       release_withheld(claim);
       claim.holder->stale = true;
       if (!shape.ask.gang) return;
@@ -366,7 +372,7 @@ void Reservations::lend(const Shape& shape, Instant end) {
 
 void Reservations::after_start(std::size_t pool, Instant now) {
   if (pools_[pool].whole != nullptr) pools_[pool].whole->stale = true;
-  refresh_stale(now);
+  end_loan(now);
 }
 
 }  // namespace drover::detail

@@ -34,6 +34,8 @@ struct HeldRoom {
   /// The node that it will wait for longest.
   std::uint32_t farthest = no_node;
   Instant start = never;
+  /// If it claims slots of the pool: those that it last left to others.
+  std::uint64_t slots_left = 0;
   /// The task fits now.
   bool ripe = false;
   /// Tasks are being stopped to make the room, so nothing may borrow it.
@@ -81,7 +83,7 @@ class Reservations {
   /// Withholds what was released in `pools`, and moves claims to nodes that are now nearer. A reservation
   /// that gains room gives it up if one of `rivals`, which may be null, ranks higher.
   void update(PoolSet pools, std::span<const JobLane* const> rivals, Instant now);
-  /// The pools in which dropped or moved claims have freed room since this was last asked.
+  /// The pools in which dropped, moved or eased claims have freed room since this was last asked.
   [[nodiscard]] PoolSet take_freed() { return std::exchange(freed_, 0); }
   [[nodiscard]] bool any_freed() const { return freed_ != 0; }
   /// The ripe reservation that ranks highest, or null.
@@ -92,8 +94,8 @@ class Reservations {
   /// Frees the withheld room that a task which ends at `end` may borrow, until `after_start`.
   void lend(const Shape& shape, Instant end);
   void after_start(std::size_t pool, Instant now);
-  /// Ends a loan that no task was started on.
-  void refresh_stale(Instant now);
+  /// Also for a loan that no task was started on. A newer forecast may withhold less than the last one did.
+  void end_loan(Instant now) { freed_ |= refresh_stale(now); }
 
   /// What no task holds, withheld or not.
   [[nodiscard]] Amount room_on(std::uint32_t node) const;
@@ -106,6 +108,7 @@ class Reservations {
     HeldRoom* holder = nullptr;
     std::uint32_t node = no_node;
     std::uint32_t units = 0;
+    Amount free_before_loan{};
     Amount withheld{};
     Nearness nearness{};
     // Whether those two take account of the last change on the node.
@@ -130,6 +133,8 @@ class Reservations {
   void release_withheld(Claim& claim);
   void withhold(Claim& claim, Instant now);
   void refresh(HeldRoom& held, Instant now);
+  /// Returns the pools in which others now have more room than before.
+  [[nodiscard]] PoolSet refresh_stale(Instant now);
   void note_expected_start(JobLane& lane) const;
   void move_nearer(std::uint32_t node, std::span<const JobLane* const> rivals, Instant now);
   [[nodiscard]] Nearness nearness(const Shape& shape, const Fit& fit, NodePlan::Part part, Instant now);
@@ -147,6 +152,7 @@ class Reservations {
   std::vector<std::uint32_t> gained_nodes_;
   PoolSet freed_ = 0;
   // Scratch.
+  PoolSet loosened_ = 0;
   std::vector<Candidate> candidates_;
   std::vector<NodePlan::Part> parts_;
   std::vector<NodePlan::Part> best_parts_;

@@ -11,9 +11,11 @@ class RandomRun {
   explicit RandomRun(std::uint64_t seed)
       : random_(seed),
         policy_(seed % 4 < 2 ? Policy::fair : static_cast<Policy>(seed % 4 - 1)),
-        host_(random_pool("a"), {.policy = policy_,
-                                 .active_jobs = one_in(5) ? Count(between(1, 4)) : unlimited,
-                                 .node_deadlines = with_deadlines_}) {
+        // In braces, so that every compiler draws in the same order.
+        host_{random_pool("a"),
+              {.policy = policy_,
+               .active_jobs = one_in(5) ? Count(between(1, 4)) : unlimited,
+               .node_deadlines = with_deadlines_}} {
     if (one_in(2)) scheduler().add_pool(random_pool("b"));
     for (const char* name : quota_names) set_random_quota(name);
     host_.outcome_of = [this](const LoggedAttempt&) {
