@@ -19,6 +19,7 @@ target_sources(drover_batch PRIVATE
   command_checks.cpp
   console.cpp
   earlier_tasks.cpp
+  formula_notices.cpp
   host_book.cpp
   host_list.cpp
   input_lines.cpp

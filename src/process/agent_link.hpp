@@ -62,6 +62,7 @@ class AgentLink {
   [[nodiscard]] std::string last_words() const;
   /// Once it has exited, as in "exited with 255".
   [[nodiscard]] std::string ending() const;
+  [[nodiscard]] bool has_succeeded() const { return status_ == 0; }
 
  private:
   AgentLink(AgentId id, std::pair<Descriptor, Descriptor> ends, const Launch& launch, bool is_remote);

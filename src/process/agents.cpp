@@ -255,8 +255,12 @@ void Agents::collect(Entry& entry) {
   --running_;
   if (entry.failed_launch) {
     std::string& cause = entry.failed_launch->cause;
-    if (cause.empty()) cause = entry.link.last_words();
-    if (cause.empty()) cause = "the command " + entry.link.ending() + " before the agent had answered";
+    if (cause.empty()) {
+      const std::string words = entry.link.last_words();
+      const std::string ending = "the command " + entry.link.ending() + " before the agent had answered";
+      // After a failure the last words are its message; otherwise they are likely just a banner.
+      cause = words.empty() || entry.link.has_succeeded() ? ending : words;
+    }
     listener_.agent_failed(entry.link, *entry.failed_launch);
   }
   listener_.agent_exited(entry.link.id());

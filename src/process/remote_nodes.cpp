@@ -215,7 +215,9 @@ std::string RemoteNodes::agent_failed(const AgentLink& agent, const Trouble& tro
   const Site& lost = site(machine.node);
   const std::string cause = trouble.cause.empty() ? agent.last_words() : trouble.cause;
   const std::string_view fate = is_unusable ? "is unusable" : "was lost";
-  const std::string account = with_cause(fmt::format("node {} on {} {}", lost.name, lost.host, fate), cause);
+  const std::string job = lost.slurm_job.empty() ? "" : " (Slurm job " + lost.slurm_job + ")";
+  const std::string account =
+      with_cause(fmt::format("node {} on {}{} {}", lost.name, lost.host, job, fate), cause);
   context().console.notify(account);
   record_node(is_unusable ? NodeEvent::Kind::broke : NodeEvent::Kind::left, machine.node,
               with_cause(is_unusable ? "unusable" : "lost", cause), now);
@@ -315,7 +317,7 @@ std::string RemoteNodes::launch_failure() const {
 std::string RemoteNodes::awaited() const {
   std::size_t wanted = queued_.size();
   for (const auto& waiting : waiting_) wanted += waiting.size();
-  if (wanted == 0) return "";
+  if (wanted == 0) return RunFleet::awaited();
   std::string cause = launch_failure();
   if (cause.empty()) {
     cause = queued_.empty() ? "every host is in use"
@@ -331,14 +333,19 @@ void RemoteNodes::open_ways(const Site& own, std::span<const Site* const> hosts,
     start.environment.insert(start.environment.end(),
                              {"OMPI_MCA_ras=^slurm", "OMPI_MCA_plm=^slurm", "OMPI_MCA_schizo=^slurm"});
   }
-  if (hosts.size() == 1) return;
-  std::string peers = "DROVER_PEERS=";
+  // Slurm may put all of a task's nodes on one machine, which the host file then calls localhost.
+  const bool is_local = hosts.size() == 1;
+  std::string peers = is_local ? "DROVER_PEERS=localhost= " : "DROVER_PEERS=";
   for (const Site* host : hosts) peers += fmt::format("{}={} ", host->host, host->slurm_job);
   const std::string& remote_shell = context().agents.find(own.agent)->ready()->remote_shell;
-  start.environment.insert(start.environment.end(),
-                           {peers, "DROVER_LAUNCHER=" + launcher_.peer_command(),
-                            "DROVER_RSH=" + remote_shell, "OMPI_MCA_plm_rsh_agent=" + remote_shell,
-                            "OMPI_MCA_plm_rsh_no_tree_spawn=1", "OMPI_MCA_orte_leave_session_attached=1"});
+  start.environment.insert(
+      start.environment.end(),
+      {peers, "DROVER_LAUNCHER=" + (is_local ? "" : launcher_.peer_command()), "DROVER_RSH=" + remote_shell});
+  if (!is_local) {
+    start.environment.insert(start.environment.end(),
+                             {"OMPI_MCA_plm_rsh_agent=" + remote_shell, "OMPI_MCA_plm_rsh_no_tree_spawn=1",
+                              "OMPI_MCA_orte_leave_session_attached=1"});
+  }
   for (std::string& variable : remote_shell_variables(context().agent_command, context().agents.setup()))
     start.environment.push_back(std::move(variable));
 }

@@ -14,7 +14,7 @@ namespace drover::detail {
 RunFleet::RunFleet(FleetContext context)
     : context_(std::move(context)),
       pools_(context_.plan.pools().begin(), context_.plan.pools().end()),
-      findings_(pools_, context_.plan.workload().core_limits, context_.now),
+      findings_(pools_, context_.plan.workload().core_limits, context_.now, context_.console),
       sizer_(scheduler(), pools_, context_.plan.workload().core_limits, findings_,
              {.zero = std::chrono::system_clock::now() - context_.now.time_since_epoch(),
               .seed = std::random_device()()}),
@@ -102,7 +102,9 @@ std::string RunFleet::describe(NodeId first, std::span<const NodeAllocation> sha
       for (const std::uint32_t gpu : gpus->second) start.gpus.push_back(there.first_gpu + gpu);
     }
   }
-  start.limits_gpus = std::ranges::any_of(pools_, [](const auto& pool) { return gpus_on_a_node(pool) != 0; });
+  // The plan's pools have GPUs only if the workload names some. Otherwise tasks share what the node has.
+  start.limits_gpus =
+      std::ranges::any_of(context_.plan.pools(), [](const auto& pool) { return gpus_on_a_node(pool) != 0; });
   for (const Site* host : hosts) {
     start.hosts +=
         fmt::format("{} slots={}\n", hosts.size() == 1 ? "localhost" : host->host, ranks_on[host->host]);

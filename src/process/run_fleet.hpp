@@ -5,9 +5,9 @@
 #include "autoscale/sizer.hpp"
 #include "process/agents.hpp"
 #include "process/console.hpp"
+#include "process/formula_notices.hpp"
 #include "process/steps/node_tasks.hpp"
 #include "record/run_watch.hpp"
-#include "report/pool_findings.hpp"
 
 namespace drover::detail {
 
@@ -43,7 +43,7 @@ class RunFleet {
   /// Why nodes that are wanted can't be had. Empty if that is not so.
   [[nodiscard]] virtual std::string launch_failure() const { return ""; }
   /// What is being waited for, as a line for the user. Empty: nothing.
-  [[nodiscard]] virtual std::string awaited() const { return ""; }
+  [[nodiscard]] virtual std::string awaited() const { return findings_.awaited(); }
   void save_findings(Instant now, bool is_stuck);
 
   virtual void agent_ready(const AgentLink& agent, Instant now) = 0;
@@ -113,7 +113,7 @@ class RunFleet {
   FleetContext context_;
   // The plan's, but that one which no file gave takes the size of its first machine.
   std::vector<Workload::Pool> pools_;
-  PoolFindings findings_;
+  FormulaNotices findings_;
   Sizer sizer_;
   std::vector<NodeOrder> put_off_;
   // By NodeId.

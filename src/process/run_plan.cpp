@@ -57,8 +57,8 @@ void RunPlan::fit_to_hosts(Workload::Pool& pool) {
   const auto hosts = static_cast<std::uint32_t>(launcher_->hosts().size());
   const std::uint32_t nodes = pool.nodes + pool.spot_nodes;
   if (nodes > hosts || (nodes < hosts && !pool.autoscale)) {
-    notices_.push_back(fmt::format("pool {} has {}, and the run has {}", pool.name, counted(nodes, "node"),
-                                   counted(hosts, "host")));
+    notices_.push_back(fmt::format("pool {} has {}, and the run has {}, so it uses {}", pool.name,
+                                   counted(nodes, "node"), counted(hosts, "host"), std::min(nodes, hosts)));
   }
   pool.nodes = std::min(pool.nodes, hosts);
   pool.spot_nodes = std::min(pool.spot_nodes, hosts - pool.nodes);

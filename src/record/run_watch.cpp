@@ -96,7 +96,10 @@ void RunWatch::save(Instant now, RunState state) {
   std::erase_if(findings, [](const Finding& finding) {
     return finding.code != "stuck" && finding.cost_s < least_real_cost_s;
   });
-  findings.insert(findings.end(), evidence.of_pools.begin(), evidence.of_pools.end());
+  // The other findings about pools tell of events, which matter whatever they cost.
+  std::ranges::copy_if(evidence.of_pools, std::back_inserter(findings), [](const Finding& finding) {
+    return !finding.code.ends_with("_bound") || finding.cost_s >= least_real_cost_s;
+  });
   rank(findings);
   record_.write_findings(
       findings, nlohmann::json(evidence).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));

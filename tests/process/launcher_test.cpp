@@ -42,6 +42,35 @@ jobs:
   EXPECT_FALSE(exists("run/nodes.permit"));
 }
 
+TEST_F(Launched, TheRemoteShellWorksWhenAllNodesAreOnOneHost) {
+  write("w.yaml",
+        "pools: [{nodes: 2}]\njobs: [{nodes: 2, command: '$DROVER_RSH $(cut -d\" \" -f1 $DROVER_HOSTFILE) "
+        "echo hi'}]");
+  EXPECT_EQ(sh(run("--hosts a,a w.yaml")).output, "hi\n");
+}
+
+TEST_F(Launched, GpusStayVisibleIfNoJobAsksForAny) {
+  EXPECT_EQ(sh(run("--tasks 1 -- printenv CUDA_VISIBLE_DEVICES", "env CUDA_VISIBLE_DEVICES=3,4")).output,
+            "3,4\n");
+}
+
+TEST_F(Launched, ABannerIsNotTakenForTheCauseOfAFailedLaunch) {
+  EXPECT_THAT(sh(run("--hosts a --remote-drover /bin/true --tasks 1 -- true", "echo motd >&2;")).error,
+              HasSubstr("exited with 0 before the agent had answered"));
+}
+
+TEST_F(Launched, AFormulaThatLeavesTasksWithoutANodeIsNamedAtOnce) {
+  write("w.yaml", R"(
+pools: [{name: p, autoscale: {formula: '$TargetDedicatedNodes = $PendngTasks'}}]
+jobs: [{name: j, command: 'true'}]
+)");
+  Background driver = start(run("w.yaml 2>errors"));
+  EXPECT_EQ(sh("until grep -q 'did you mean $PendingTasks' errors; do sleep 0.02; done").status, 0);
+  EXPECT_THAT(sh("drover why run").output, HasSubstr("the formula of pool p, which is evaluated every 15m"));
+  sh("drover cancel run");
+  EXPECT_EQ(driver.wait().status, 1);
+}
+
 TEST_F(Launched, InputsAndOutputCrossTheLauncherPastItsBanner) {
   const Finished finished =
       sh("seq 3000 | (" + run("--hosts 'h[1-3]' -k --persistent -- cat", "echo Welcome to {host};") +

@@ -263,6 +263,8 @@ TEST_F(Slurm, OptionsReachSrunAndAResumeAddsToThem) {
   EXPECT_EQ(sh(run("--partition main --account lab --time 7 --srun-option=--comment=hi " + show)).output,
             "main lab 7:00 hi 1\n");
   EXPECT_EQ(sh("drover resume run --failed --time 9").output, "main lab 9:00 hi 1\n");
+  EXPECT_THAT(sh("drover resume run --failed --srun-option=none --time 1h30m").output,
+              HasSubstr(" 1:30:00 (null) 1\n"));
 }
 
 TEST_F(Slurm, ANodeTakesNoTaskThatWouldOutlastIt) {

@@ -5,6 +5,17 @@
 #include "text/units.hpp"
 
 namespace drover::command {
+namespace {
+
+/// Slurm's own forms, in which a bare number is minutes, are left as they are.
+std::string slurm_time(const std::string& text) {
+  const bool has_unit = text.find_first_of("0123456789") != std::string::npos &&
+                        text.find_first_not_of("0123456789:-") != std::string::npos;
+  if (!has_unit) return text;
+  return std::to_string(std::chrono::ceil<std::chrono::minutes>(detail::parse_duration(text)).count());
+}
+
+}  // namespace
 
 void declare_node_flags(Flags& flags, RunSettings& settings) {
   const auto as_it_is = [](const std::string& value) { return value; };
@@ -19,8 +30,9 @@ void declare_node_flags(Flags& flags, RunSettings& settings) {
                "How many nodes to get from Slurm or a launcher, unless a file gives pools");
   flags.option("--partition", "NAME", for_srun("--partition="), "Passed to srun");
   flags.option("--account", "NAME", for_srun("--account="), "Passed to srun");
-  flags.option("--time", "LIMIT", for_srun("--time="),
-               "Passed to srun: each node's time limit, as in 4:00:00");
+  flags.option(
+      "--time", "LIMIT", [pass = for_srun("--time=")](const std::string& value) { pass(slurm_time(value)); },
+      "Passed to srun: each node's time limit, as in 4:00:00 or 4h");
   flags.option("--srun-option", "[POOL:]OPTION", for_srun(""),
                "Passed to srun, as in --srun-option=--qos=high");
   flags.option("--launcher", "COMMAND", settings.launcher, as_it_is,
