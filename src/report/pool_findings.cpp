@@ -180,14 +180,11 @@ class PoolFindings::Wording {
          away.cost_s});
   }
 
-  [[nodiscard]] std::vector<Metric> sampled_metrics() const {
-    const Formula formula(spec_.autoscale->formula);
-    return {formula.metrics().begin(), formula.metrics().end()};
-  }
+  [[nodiscard]] Formula formula() const { return Formula(spec_.autoscale->formula); }
 
   [[nodiscard]] std::string lag_advice(double waited_s) const {
     const bool began_blind = pool_.first_target < pool_.peak_nodes && 2 * pool_.early_backlog_s >= waited_s &&
-                             !sampled_metrics().empty();
+                             !formula().metrics().empty();
     if (!began_blind) return "Have the formula ask for nodes sooner";
     return fmt::format(
         "Its first evaluation has no samples yet, and asked for {}. Have it ask for more then, as in "
@@ -272,7 +269,7 @@ class PoolFindings::Wording {
 
   void add_tasks_evicted() const {
     if (pool_.evicted == 0) return;
-    const bool sees_running_tasks = std::ranges::any_of(sampled_metrics(), [](Metric metric) {
+    const bool sees_running_tasks = std::ranges::any_of(formula().metrics(), [](Metric metric) {
       return metric == Metric::pending_tasks || metric == Metric::running_tasks;
     });
     const double slots = static_cast<double>(pool_.peak_nodes) * spec_.slots_per_node();
