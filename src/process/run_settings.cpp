@@ -83,8 +83,7 @@ RunSettings merge_settings(const RunSettings& given, const StoredSettings& store
   // Of two srun options of one name the later counts, so a new time limit leaves the account as it was.
   RunSettings later = given;
   later.srun_options = from_stored(stored).srun_options;
-  for (const std::string& option : given.srun_options)
-    option == "none" ? later.srun_options.clear() : later.srun_options.push_back(option);
+  later.srun_options.insert(later.srun_options.end(), given.srun_options.begin(), given.srun_options.end());
   StoredSettings merged = to_stored(later);
   merged.insert(stored.begin(), stored.end());
   return from_stored(merged);

@@ -94,7 +94,8 @@ class SlurmLauncher final : public Launcher {
   SlurmLauncher(const RunSettings& settings, const Workload& workload)
       : name_(fmt::format("drover-{:08x}", std::random_device()())),
         takes_whole_nodes_(workload.pools.empty() && !settings.slots) {
-    for (const std::string& text : settings.srun_options) options_.push_back(read_option(text, workload));
+    for (const std::string& text : settings.srun_options)
+      text == "none" ? options_.clear() : options_.push_back(read_option(text, workload));
     if (!output_of({"srun", "--version"}))
       throw InvalidRequest("cannot run srun; is Slurm installed on this machine, and in PATH?");
     if (environment_value("SLURM_JOB_ID").empty()) {

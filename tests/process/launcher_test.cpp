@@ -55,8 +55,9 @@ TEST_F(Launched, GpusStayVisibleIfNoJobAsksForAny) {
 }
 
 TEST_F(Launched, ABannerIsNotTakenForTheCauseOfAFailedLaunch) {
-  EXPECT_THAT(sh(run("--hosts a --remote-drover /bin/true --tasks 1 -- true", "echo motd >&2;")).error,
-              HasSubstr("exited with 0 before the agent had answered"));
+  EXPECT_THAT(
+      sh(run("--hosts a --remote-drover /bin/true --tasks 1 -- true", "echo Welcome to {host} >&2;")).error,
+      HasSubstr("exited with 0 before the agent had answered"));
 }
 
 TEST_F(Launched, AFormulaThatLeavesTasksWithoutANodeIsNamedAtOnce) {
