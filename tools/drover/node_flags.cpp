@@ -20,7 +20,11 @@ std::string slurm_time(const std::string& text) {
 void declare_node_flags(Flags& flags, RunSettings& settings) {
   const auto as_it_is = [](const std::string& value) { return value; };
   const auto for_srun = [&settings](const std::string& prefix) {
-    return [&settings, prefix](const std::string& value) { settings.srun_options.push_back(prefix + value); };
+    return [&settings, prefix](const std::string& value) {
+      // It drops what stands before it, which should be only the options of the run that is resumed.
+      std::vector<std::string>& options = settings.srun_options;
+      options.insert(prefix + value == "none" ? options.begin() : options.end(), prefix + value);
+    };
   };
   flags.choice(
       "--on", {"local", "slurm"},
