@@ -107,13 +107,13 @@ void IdleSampler::sample(Instant until) {
   const Room all = room_for({});
   evidence_.peak_slots = std::max(evidence_.peak_slots, all.held + all.free);
   if (all.has_grown) evidence_.slots_were_chosen = false;
-  follow_tail(all, seconds);
 
   // A dependency explains nothing while other tasks wait for slots.
   std::optional<Verdict> verdict;
   Force force = Force::none;
   bool slots_are_wanted = all.free + all.to_grow == 0;
   if (!slots_are_wanted) pick_waiting_jobs();
+  follow_tail(all, slots_are_wanted || !picked_.empty(), seconds);
   for (const JobPosition job : std::exchange(picked_, {})) {
     if (force == Force::packing && plan_.workload().jobs[job].request.min > all.free) continue;
     std::optional<Verdict> found = judge(job, all);
@@ -145,11 +145,10 @@ void IdleSampler::sample(Instant until) {
   idling.needed = verdict->needed;
 }
 
-void IdleSampler::follow_tail(const Room& all, double seconds) {
-  const Progress tasks = plan_.scheduler().progress();
+void IdleSampler::follow_tail(const Room& all, bool tasks_may_wait, double seconds) {
   Evidence::Tail& tail = evidence_.tail;
-  if (std::exchange(tasks_seen_, tasks.total) != tasks.total || tasks.waiting != 0) tail = {};
-  if (tasks.waiting != 0 || all.held == 0) return;
+  if (std::exchange(work_has_come_, false) || tasks_may_wait) tail = {};
+  if (tasks_may_wait || all.held == 0) return;
   const auto idle = static_cast<double>(all.free);
   const auto slots = static_cast<double>(all.free + all.held);
   tail.seconds += seconds;
@@ -173,6 +172,7 @@ void IdleSampler::pick_waiting_jobs() {
     const Progress tasks = plan_.scheduler().progress(*plan_.id_of(job));
     if (tasks.waiting != 0) picked_.push_back(job);
     // A job that is fed from a stream has no tasks of its own.
+    if (spec.tasks == 0U && std::exchange(streamed_, tasks.total) < tasks.total) work_has_come_ = true;
     if (tasks.waiting != 0 || (tasks.running != 0 && spec.retries != 0U) || spec.tasks == 0U)
       kept.push_back(job);
   }

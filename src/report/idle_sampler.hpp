@@ -12,7 +12,10 @@ class IdleSampler {
   /// Adds to `evidence`, which covers the time from `zero` to `begin`.
   IdleSampler(const Plan& plan, Evidence& evidence, Instant zero, Instant begin);
 
-  void job_submitted(JobPosition job) { unstarted_.push_back(job); }
+  void job_submitted(JobPosition job) {
+    unstarted_.push_back(job);
+    work_has_come_ = true;
+  }
   /// All that can start has started, and the Scheduler's state is that of the time just before `until`.
   void observe(Instant until) {
     ++credit_;
@@ -43,7 +46,7 @@ class IdleSampler {
   };
 
   void sample(Instant until);
-  void follow_tail(const Room& all, double seconds);
+  void follow_tail(const Room& all, bool tasks_may_wait, double seconds);
   void pick_waiting_jobs();
   [[nodiscard]] bool waits(JobPosition job) const;
   /// In the pools that could take the request.
@@ -62,7 +65,9 @@ class IdleSampler {
   std::vector<JobPosition> unstarted_;
   std::size_t oldest_ = 0;
   std::size_t samples_ = 0;
-  TaskCount tasks_seen_ = 0;
+  TaskCount streamed_ = 0;
+  /// Since the last sample.
+  bool work_has_come_ = false;
   std::vector<JobPosition> picked_;
   std::vector<Slack> slack_;
 };
